@@ -21,7 +21,7 @@ build:
 	go build -o .build/ ./cmd/tofuseal
 
 demo: build
-	@PATH="$(CURDIR)/.build:$$PATH" sh fixtures/example/demo.sh
+	@PATH="$(CURDIR)/.build:$$PATH" sh fixtures/data/example/demo.sh
 
 # RACE=1 adds the race detector, which needs a C compiler.
 ifdef RACE
@@ -47,7 +47,7 @@ govulncheck:
 # BENCH picks some of them, such as AgainstTofu/large. All take about 30 minutes.
 BENCH ?= .
 bench: tools
-	go test -vet=off -timeout=0 -run='^$$' -bench='$(BENCH)' -benchtime=1x ./fixtures/bench
+	go test -vet=off -timeout=0 -run='^$$' -bench='$(BENCH)' -benchtime=1x ./internal/tests/bench
 
 # Rewrites the pages of the manual that are made from the code.
 reference:

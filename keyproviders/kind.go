@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // Kind describes one key_provider type.
@@ -23,25 +23,25 @@ type Kind struct {
 	Blocks []string
 	// Identity lists the arguments that say which key this is, rather than how to log in.
 	Identity []string
-	// Harmless lists the arguments that cannot send a credential to another server,
+	// SafeFromManifest lists the arguments that cannot send a credential to another server,
 	// and so may come from a manifest that others can write.
-	Harmless []string
+	SafeFromManifest []string
 	// Canonical, if set, gives equal Identity arguments for all spellings of one key.
-	Canonical func(identity args.Values) args.Values
+	Canonical func(identity hclargs.Values) hclargs.Values
 	// New checks the arguments and contacts nothing; logins wait for the first call.
 	New func(Settings) (Provider, error)
 	// Parse turns a --key form into a block's arguments. It returns nil, nil if
 	// the text is not in this type's form. It is nil for a type with no form.
-	Parse func(text string) (args.Values, error)
+	Parse func(text string) (hclargs.Values, error)
 }
 
 // Settings configure one provider.
 type Settings struct {
-	Args args.Values
+	Args hclargs.Values
 	// Dir is the stack's directory, where relative paths and programs start.
 	Dir string
 	// Cache lasts for the run. Clients and logins belong in it.
-	Cache *shared.Cache
+	Cache *memo.Cache
 }
 
 // Managed is a Provider whose key can itself be an OpenTofu resource.

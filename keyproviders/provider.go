@@ -31,17 +31,17 @@ type Key struct {
 	Metadata []byte
 	// Version names the version of the service's key that wraps this one, if the service tells.
 	Version string
-	// Standing is set by OpenKey where it can tell without another call. Where
+	// VersionStatus is set by OpenKey where it can tell without another call. Where
 	// it cannot, the caller compares Version with that of a new key.
-	Standing Standing
+	VersionStatus VersionStatus
 }
 
-// Standing says whether a new key would be wrapped as this one is.
-type Standing int
+// VersionStatus says whether a new key would be wrapped as this one is.
+type VersionStatus int
 
 const (
-	Unknown Standing = iota
+	Unknown VersionStatus = iota
 	Current
-	// Behind means an older key version, or settings that have since changed.
-	Behind
+	// Outdated means an older key version, or settings that have since changed.
+	Outdated
 )

@@ -38,8 +38,8 @@ func (p *pass) setAsideFences(ctx context.Context, inUse *store) error {
 		if err != nil {
 			return err
 		}
-		obstacle, ok := st.slot.(backends.Obstacle)
-		if !ok || !obstacle.InTheWay() || sameStore(implicit, inUse, workspace) {
+		obstacle, ok := st.stateClient.(backends.Hider)
+		if !ok || !obstacle.Visible() || sameStore(implicit, inUse, workspace) {
 			continue
 		}
 		seen, err := st.read(ctx)
@@ -50,7 +50,7 @@ func (p *pass) setAsideFences(ctx context.Context, inUse *store) error {
 			continue
 		}
 		p.touched.Store(true)
-		aside, err := obstacle.SetAside()
+		aside, err := obstacle.Hide()
 		if err != nil {
 			return withDefaultHint(fmt.Errorf("cannot set %s aside, where it stops `tofu init`: %w", st.shown(), err), "The states have moved. Run the same command again.")
 		}

@@ -41,7 +41,7 @@ func auditStates(ctx context.Context, p *pass) error {
 	if err != nil {
 		p.miss(p.states[0].shown(), err)
 	}
-	if _, keepsDeleted := p.store.Backend.(backends.Chronicler); keepsDeleted && p.target.below != "" {
+	if _, keepsDeleted := p.store.Backend.(backends.DeletedWorkspaceLister); keepsDeleted && p.target.below != "" {
 		p.ledger.Miss(audit.Gap{Location: "deleted states", Message: "a prefix lists only live states; give a deleted one's URL to have its versions searched"})
 	}
 	sideBySide(deleted, p.Parallel, func(st *State) { st.auditHistory(ctx, st) })
@@ -78,7 +78,7 @@ func auditLive(ctx context.Context, st *State, _ *report.Result) error {
 func (st *State) find(f audit.Finding) {
 	f.Workspace, f.Location = st.workspace, cmp.Or(f.Location, st.shown())
 	if f.Path == "" && st.store.traits.Local {
-		f.Path = st.slot.Location()
+		f.Path = st.stateClient.Location()
 	}
 	st.subject.find(f)
 }

@@ -16,7 +16,7 @@ func (st *State) auditHistory(ctx context.Context, at *State) []*oldCopy {
 	concerns := func(old *oldCopy) bool {
 		return old.Form != "" && old.Exposes() && (at == st || old.Lineage == lineage)
 	}
-	copies, err := at.readHistory(ctx, func(_ context.Context, _ backends.Historian, old *oldCopy, _ []byte) error {
+	copies, err := at.readHistory(ctx, func(_ context.Context, _ backends.Versioned, old *oldCopy, _ []byte) error {
 		if concerns(old) {
 			s.ledger.Expose(st.shown(), old.Secrets)
 		}

@@ -27,14 +27,14 @@ const (
 // them to be older than the encrypted ones, so a history with none costs one
 // read. whole is false if some could not be told.
 func (st *State) countHistory(ctx context.Context) (copies int, whole bool) {
-	historian, ok := st.slot.(backends.Historian)
+	versioned, ok := st.stateClient.(backends.Versioned)
 	if !ok {
 		return 0, true
 	}
 	if st.store.traits.ProbesHistory && st.seen.serial > maxProbedSerial {
 		return 0, false
 	}
-	versions, err := historian.Versions(ctx)
+	versions, err := versioned.Versions(ctx)
 	if err != nil {
 		return 0, fault.Is(err, fault.Unsupported)
 	}
@@ -45,7 +45,7 @@ func (st *State) countHistory(ctx context.Context) (copies int, whole bool) {
 	sampled := map[int]sample{}
 	look := func(i int) sample {
 		if _, known := sampled[i]; !known {
-			sampled[i] = st.sample(ctx, historian, versions[i])
+			sampled[i] = st.sample(ctx, versioned, versions[i])
 			whole = whole && sampled[i] != unreadableSample
 		}
 		return sampled[i]
@@ -68,8 +68,8 @@ func (st *State) countHistory(ctx context.Context) (copies int, whole bool) {
 	return oldest - newest + 1, whole
 }
 
-func (st *State) sample(ctx context.Context, historian backends.Historian, version backends.Version) sample {
-	data, err := historian.ReadVersion(ctx, version)
+func (st *State) sample(ctx context.Context, versioned backends.Versioned, version backends.Version) sample {
+	data, err := versioned.ReadVersion(ctx, version)
 	if fault.Is(err, fault.Retained) && st.wasPlaintext {
 		return plaintextSample
 	}

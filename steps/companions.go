@@ -17,11 +17,11 @@ import (
 // staleCompanions returns the copies that tofu keeps beside a state and that are
 // plaintext, or under a fallback that is about to go.
 func (st *State) staleCompanions(ctx context.Context, primary *encryption.Method) ([]string, error) {
-	accompanied, ok := st.slot.(backends.Accompanied)
+	backupFileLister, ok := st.stateClient.(backends.BackupFileLister)
 	if !ok || primary.Plain() || st.written && st.subject.DryRun {
 		return nil, nil
 	}
-	paths, err := accompanied.Companions()
+	paths, err := backupFileLister.BackupFiles()
 	if err != nil {
 		return nil, err
 	}
@@ -64,11 +64,11 @@ func (st *State) stalePayload(ctx context.Context, path string, primary *encrypt
 // sealCompanions encrypts them where they are. tofu writes them only under the
 // state's lock, which is held.
 func (st *State) sealCompanions(ctx context.Context, sealer *encryption.Sealer, row *report.Result, before func() error) error {
-	accompanied, ok := st.slot.(backends.Accompanied)
+	backupFileLister, ok := st.stateClient.(backends.BackupFileLister)
 	if !ok || sealer.Method.Plain() {
 		return nil
 	}
-	paths, err := accompanied.Companions()
+	paths, err := backupFileLister.BackupFiles()
 	if err != nil {
 		return err
 	}

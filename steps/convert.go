@@ -10,11 +10,11 @@ import (
 	"github.com/tofuseal/tofuseal/internal/report"
 )
 
-// conversion brings the configuration to a wish, and then the states under its
+// conversion brings the configuration to a desired configuration, and then the states under its
 // primary. encrypt-with-fallback, re-encrypt and decrypt differ only in its fields.
 type conversion struct {
-	// wish is nil if the configuration stays as it is.
-	wish wishFunc
+	// desired configuration is nil if the configuration stays as it is.
+	desired wishFunc
 	// primary returns what a state is written with.
 	primary func(*State) (*encryption.Method, error)
 	// due says why an opened state has to be rewritten, or "" if it does not. It may leave a note in row.
@@ -23,7 +23,7 @@ type conversion struct {
 
 // convert changes nothing until every state has opened and the key has proved usable.
 func (p *pass) convert(ctx context.Context, present []*State, c conversion) error {
-	pending, err := p.planWish(ctx, c.wish, present[0])
+	pending, err := p.planWish(ctx, c.desired, present[0])
 	if err != nil {
 		return err
 	}
@@ -86,19 +86,19 @@ func (p *pass) convert(ctx context.Context, present []*State, c conversion) erro
 }
 
 // planWish tries the edit, to the stack and its readers. A state with no configuration has its block printed instead.
-func (p *pass) planWish(ctx context.Context, wish wishFunc, sample *State) (*edit, error) {
+func (p *pass) planWish(ctx context.Context, desired wishFunc, sample *State) (*edit, error) {
 	if p.stack.Detached {
-		if wish == nil {
+		if desired == nil {
 			return nil, nil
 		}
-		return nil, p.printWish(wish)
+		return nil, p.printWish(desired)
 	}
 	if err := cmp.Or(p.findReaders(ctx), p.checkOwnKey()); err != nil {
 		return nil, err
 	}
-	pending, err := p.planEdit(p.withReaders(wish))
+	pending, err := p.planEdit(p.withReaders(desired))
 	if fault.Is(err, fault.ManualEdit) {
-		return nil, p.grantAhead(ctx, wish, err)
+		return nil, p.grantAhead(ctx, desired, err)
 	}
 	if pending == nil || err != nil {
 		return nil, err
@@ -125,8 +125,8 @@ func (st *State) warnOfVersion() {
 	}
 }
 
-func (s *Subject) printWish(wish wishFunc) error {
-	wished, err := wish(s.stack)
+func (s *Subject) printWish(desired wishFunc) error {
+	wished, err := desired(s.stack)
 	if err == nil && !wished.HoldsIn(s.stack.Encryption) {
 		s.sayOnce("A file or URL has no configuration to edit. Its owner's encryption block has to say:\n\n%s\n", wished.Text(s.stack.Encryption))
 	}
@@ -143,8 +143,8 @@ func (c conversion) examine(ctx context.Context, st *State, row *report.Result, 
 	if err != nil {
 		return false, err
 	}
-	companions, err := st.staleCompanions(ctx, primary)
-	due := why != "" || len(companions) > 0
+	backupFiles, err := st.staleCompanions(ctx, primary)
+	due := why != "" || len(backupFiles) > 0
 	if err == nil && !due {
 		err = st.awaitEarlierRun(ctx)
 	}

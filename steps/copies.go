@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
@@ -72,7 +72,7 @@ func (p *pass) findVersion(ctx context.Context, id string) (*State, restoration,
 	case len(owners) > 1:
 		return nil, restoration{}, fault.New(fault.Usage, "several workspaces have a version %q", id).WithHint("Pass --workspace with one of: %s.", workspaceNames(owners))
 	}
-	data, err := owners[0].slot.(backends.Historian).ReadVersion(ctx, version)
+	data, err := owners[0].stateClient.(backends.Versioned).ReadVersion(ctx, version)
 	if err != nil {
 		return nil, restoration{}, fmt.Errorf("cannot read the version %q: %w", id, err)
 	}
@@ -85,11 +85,11 @@ func (p *pass) findVersion(ctx context.Context, id string) (*State, restoration,
 
 // versions returns nothing for a store that has no history.
 func (st *State) versions(ctx context.Context) ([]backends.Version, error) {
-	historian, ok := st.slot.(backends.Historian)
+	versioned, ok := st.stateClient.(backends.Versioned)
 	if !ok {
 		return nil, nil
 	}
-	versions, err := historian.Versions(ctx)
+	versions, err := versioned.Versions(ctx)
 	if fault.Is(err, fault.Unsupported) {
 		return nil, nil
 	}
@@ -103,7 +103,7 @@ func (st *State) deletedSerial(ctx context.Context) uint64 {
 	if len(versions) == 0 {
 		return 0
 	}
-	data, _ := st.slot.(backends.Historian).ReadVersion(ctx, versions[0])
+	data, _ := st.stateClient.(backends.Versioned).ReadVersion(ctx, versions[0])
 	file, err := statefile.Parse(data)
 	if err != nil {
 		return 0
@@ -120,11 +120,11 @@ func (p *pass) listCopies(ctx context.Context) error {
 		}
 		add := func(from, what string, when time.Time) *report.Result {
 			row := p.newRow()
-			row.Workspace, row.Location, row.Backup = st.workspace, st.slot.Location(), from
+			row.Workspace, row.Location, row.Backup = st.workspace, st.stateClient.Location(), from
 			if !when.IsZero() {
 				what += ", " + when.UTC().Format(time.RFC3339)
 			}
-			row.Message = fmt.Sprintf("--from %s  (%s)", args.ShellWord(from), what)
+			row.Message = fmt.Sprintf("--from %s  (%s)", hclargs.ShellWord(from), what)
 			return row
 		}
 		for _, backup := range slices.Backward(listed) {

@@ -78,7 +78,7 @@ func (t *copyFinder) add(s *Subject) {
 		}
 	}
 	for _, st := range s.all {
-		t.live[st.slot.Location()] = true
+		t.live[st.stateClient.Location()] = true
 	}
 	for _, st := range s.states {
 		if st.seen == nil || !st.seen.exists {
@@ -88,7 +88,7 @@ func (t *copyFinder) add(s *Subject) {
 		t.addCompanions(st)
 		for _, source := range st.sources() {
 			if source.State != nil {
-				t.live[source.slot.Location()] = true
+				t.live[source.stateClient.Location()] = true
 				t.addCompanions(source.State)
 			}
 		}
@@ -97,9 +97,9 @@ func (t *copyFinder) add(s *Subject) {
 
 // addCompanions reaches tofu's backups of a local state, which may lie outside the work tree.
 func (t *copyFinder) addCompanions(st *State) {
-	if accompanied, ok := st.slot.(backends.Accompanied); ok {
-		companions, _ := accompanied.Companions() // Reading the state reports a directory that is out of reach.
-		for _, path := range companions {
+	if backupFileLister, ok := st.stateClient.(backends.BackupFileLister); ok {
+		backupFiles, _ := backupFileLister.BackupFiles() // Reading the state reports a directory that is out of reach.
+		for _, path := range backupFiles {
 			t.named[path] = true
 		}
 	}

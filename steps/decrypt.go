@@ -20,7 +20,7 @@ func decrypt(ctx context.Context, p *pass) error {
 	if p.keys.key != nil {
 		p.keys.from, p.keys.key = append(p.keys.from, p.keys.key), nil
 	}
-	c := conversion{wish: plainInFront, due: dueIfEncrypted, primary: func(st *State) (*encryption.Method, error) {
+	c := conversion{desired: plainInFront, due: dueIfEncrypted, primary: func(st *State) (*encryption.Method, error) {
 		return st.bind(new(encryption.Plaintext()))
 	}}
 	if err := p.convert(ctx, present, c); err != nil || p.stopped() || p.halted || p.stack.Detached {
@@ -34,10 +34,10 @@ func decrypt(ctx context.Context, p *pass) error {
 }
 
 // plainInFront leaves alone a stack that has no encryption for its state.
-func plainInFront(in *stack.Stack) (stack.Wish, error) {
+func plainInFront(in *stack.Stack) (stack.DesiredEncryption, error) {
 	former := in.Encryption.Targets[encryption.State].Methods()
 	if len(former) == 0 {
-		return stack.Wish{}, nil
+		return stack.DesiredEncryption{}, nil
 	}
 	r := rekeying{}
 	if i := slices.IndexFunc(former, isPlainAddress); i >= 0 {
@@ -45,11 +45,11 @@ func plainInFront(in *stack.Stack) (stack.Wish, error) {
 	} else {
 		r.primary, r.add = plainMethod(in.Encryption)
 	}
-	wish := r.wish(in.Encryption)
+	desired := r.desired(in.Encryption)
 	if in.Encryption.Targets[encryption.Plan] == nil {
-		wish.Targets = wish.Targets[:1]
+		desired.Targets = desired.Targets[:1]
 	}
-	return wish, nil
+	return desired, nil
 }
 
 func dueIfEncrypted(_ context.Context, st *State, _ *encryption.Method, _ *report.Result) (string, error) {

@@ -12,13 +12,13 @@ import (
 // deletedWorkspaces returns those of which only old versions are left. A URL or
 // --workspace names the states that it means, and so has none.
 func (s *Subject) deletedWorkspaces(ctx context.Context) (deleted []*State, _ error) {
-	chronicler, ok := s.store.Backend.(backends.Chronicler)
+	lister, ok := s.store.Backend.(backends.DeletedWorkspaceLister)
 	if !ok || s.stack.Detached || len(s.Workspaces) > 0 {
 		return nil, nil
 	}
 	var recorded []string
 	if err := s.bounded(ctx, func(ctx context.Context) (err error) {
-		recorded, err = chronicler.RecordedWorkspaces(ctx)
+		recorded, err = lister.RecordedWorkspaces(ctx)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("cannot look for deleted workspaces: %w", err)

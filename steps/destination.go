@@ -84,8 +84,8 @@ func (s *Subject) inheritFrom(like *store, address backends.Address) *store {
 	if like.kind.Type != address.Type || !like.kind.Inherits {
 		return nil
 	}
-	settings := like.config.Args.Without(like.kind.Place...)
-	if first := like.kind.Place[0]; !sameValue(like.config.Args[first], address.Args[first]) {
+	settings := like.config.Args.Without(like.kind.LocationArgs...)
+	if first := like.kind.LocationArgs[0]; !sameValue(like.config.Args[first], address.Args[first]) {
 		settings = settings.Without(like.kind.Secrets...)
 	}
 	opened, err := s.openStore(stack.Backend{Type: address.Type, Args: settings.With(address.Args)}, s.stack.Dir())

@@ -54,25 +54,25 @@ func (st *State) checkGivenIsPrimary() error {
 	return err
 }
 
-func (s *Subject) givenKeyAlone(in *stack.Stack) (stack.Wish, error) {
+func (s *Subject) givenKeyAlone(in *stack.Stack) (stack.DesiredEncryption, error) {
 	if s.keys.key == nil {
 		return primariesAlone(in)
 	}
-	wish := stack.Wish{Add: []encryption.Blueprint{*s.keys.key}}
+	desired := stack.DesiredEncryption{Add: []encryption.MethodSpec{*s.keys.key}}
 	for _, name := range []encryption.TargetName{encryption.State, encryption.Plan} {
-		wish.Targets = append(wish.Targets, stack.TargetWish{Name: name, Methods: []string{s.keys.key.Method()}, Enforced: true})
+		desired.Targets = append(desired.Targets, stack.DesiredTarget{Name: name, Methods: []string{s.keys.key.Method()}, Enforced: true})
 	}
-	return wish, nil
+	return desired, nil
 }
 
-func primariesAlone(in *stack.Stack) (stack.Wish, error) {
-	var wish stack.Wish
+func primariesAlone(in *stack.Stack) (stack.DesiredEncryption, error) {
+	var desired stack.DesiredEncryption
 	for _, name := range []encryption.TargetName{encryption.State, encryption.Plan} {
 		if methods := in.Encryption.Targets[name].Methods(); len(methods) > 0 {
-			wish.Targets = append(wish.Targets, stack.TargetWish{Name: name, Methods: methods[:1], Enforced: !isPlainAddress(methods[0])})
+			desired.Targets = append(desired.Targets, stack.DesiredTarget{Name: name, Methods: methods[:1], Enforced: !isPlainAddress(methods[0])})
 		}
 	}
-	return wish, nil
+	return desired, nil
 }
 
 func hasFallbacks(in *stack.Stack) bool {

@@ -22,7 +22,7 @@ func encryptWithFallback(ctx context.Context, p *pass) error {
 			return err
 		}
 	}
-	return p.convert(ctx, present, conversion{wish: p.withGivenKey(present, true), primary: (*State).primary, due: dueIfPlaintext})
+	return p.convert(ctx, present, conversion{desired: p.withGivenKey(present, true), primary: (*State).primary, due: dueIfPlaintext})
 }
 
 // checkFirstKey requires a key, and refuses to displace another.

@@ -16,9 +16,9 @@ import (
 // that it holds in every checkout.
 func (m *move) fenceText() string {
 	if m.from.store.traits.Local && m.to.store.traits.Local {
-		return disk.Relative(filepath.Dir(m.from.slot.Location()), m.to.slot.Location())
+		return disk.Relative(filepath.Dir(m.from.stateClient.Location()), m.to.stateClient.Location())
 	}
-	return m.to.slot.Location()
+	return m.to.stateClient.Location()
 }
 
 // fenced returns what stays at the source. A state that its store cannot take
@@ -41,14 +41,14 @@ func (m *move) fenced(source *sight) (*statefile.File, error) {
 	if _, err := m.from.backupMethod(); err != nil {
 		return nil, fmt.Errorf("the source is too large to keep its content behind a fence, so it needs a backup: %w", err)
 	}
-	return file.Hollowed(source.serial)
+	return file.AsTombstone(source.serial)
 }
 
 // movedNote starts the note in a lock that is a fence.
 const movedNote = "MOVED to "
 
 func (st *State) fenceInLock(ctx context.Context) (string, error) {
-	holder, err := st.slot.Holder(ctx)
+	holder, err := st.stateClient.Holder(ctx)
 	if err != nil || holder == nil || !strings.HasPrefix(holder.Info, movedNote) {
 		return "", err
 	}
@@ -65,16 +65,16 @@ func (r *Run) newFence(movedTo string) backends.LockInfo {
 func (m *move) refence(ctx context.Context, movedTo string) error {
 	ctx, cancel := outlasting(ctx)
 	defer cancel()
-	if err := m.to.slot.Lock(ctx, m.to.subject.newFence(movedTo)); err != nil {
+	if err := m.to.stateClient.Lock(ctx, m.to.subject.newFence(movedTo)); err != nil {
 		return fmt.Errorf("%s is outdated and no longer fenced: %s", m.to.shown(), err.Error())
 	}
 	return nil
 }
 
 func (m *move) liftLock(ctx context.Context) error {
-	holder, err := m.to.slot.Holder(ctx)
+	holder, err := m.to.stateClient.Holder(ctx)
 	if err != nil || holder == nil || !strings.HasPrefix(holder.Info, movedNote) {
 		return err
 	}
-	return m.to.slot.ForceUnlock(ctx, holder.ID)
+	return m.to.stateClient.ForceUnlock(ctx, holder.ID)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/git"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -82,7 +82,7 @@ func (r *Run) defaultBranch(ctx context.Context, root string) (*git.Branch, erro
 		branch *git.Branch
 		err    error
 	}
-	got, err := shared.Get(r.cache, root, func() (answer, error) {
+	got, err := memo.Get(r.cache, root, func() (answer, error) {
 		branch, err := git.DefaultBranch(ctx, root, r.Base)
 		return answer{branch, err}, nil
 	})

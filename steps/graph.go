@@ -16,7 +16,7 @@ func (r *Run) graph(subjects []*Subject) string {
 	for _, s := range subjects {
 		stacks, byDir[s.target.dir] = append(stacks, s.Name()), s.Name()
 		for _, st := range s.all {
-			byLocation[st.slot.Location()] = cmp.Or(byLocation[st.slot.Location()], s.Name())
+			byLocation[st.stateClient.Location()] = cmp.Or(byLocation[st.stateClient.Location()], s.Name())
 		}
 		if s.readers != nil && roots[s.readers] == "" {
 			indexes, roots[s.readers] = append(indexes, s.readers), s.target.workTree()

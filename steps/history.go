@@ -25,15 +25,15 @@ var errUnrecognised = fault.New(fault.Unsupported, "the content is damaged, or n
 
 // readHistory reads each old version once, and hands the plaintext ones to
 // visit side by side. It keeps no content, and gives up once it is refused.
-func (st *State) readHistory(ctx context.Context, visit func(context.Context, backends.Historian, *oldCopy, []byte) error) ([]*oldCopy, error) {
+func (st *State) readHistory(ctx context.Context, visit func(context.Context, backends.Versioned, *oldCopy, []byte) error) ([]*oldCopy, error) {
 	s := st.subject
-	historian, ok := st.slot.(backends.Historian)
+	versioned, ok := st.stateClient.(backends.Versioned)
 	if !ok {
 		return nil, nil
 	}
 	var versions []backends.Version
 	if err := s.bounded(ctx, func(ctx context.Context) (err error) {
-		versions, err = historian.Versions(ctx)
+		versions, err = versioned.Versions(ctx)
 		return err
 	}); err != nil {
 		return nil, fmt.Errorf("cannot list the old versions: %w", err)
@@ -44,12 +44,12 @@ func (st *State) readHistory(ctx context.Context, visit func(context.Context, ba
 	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	// A slot serves one goroutine at a time. The state's own could be made, so others can.
-	slots := sync.Pool{New: func() any { slot, _ := st.store.Slot(st.workspace); return slot }}
+	// A state client serves one goroutine at a time. The state's own could be made, so others can.
+	stateClients := sync.Pool{New: func() any { stateClient, _ := st.store.StateClient(st.workspace); return stateClient }}
 	sideBySide(copies, s.Parallel, func(old *oldCopy) {
-		historian := slots.Get().(backends.Historian)
-		defer slots.Put(historian)
-		old.err = s.bounded(ctx, func(ctx context.Context) error { return old.read(ctx, historian, visit) })
+		versioned := stateClients.Get().(backends.Versioned)
+		defer stateClients.Put(versioned)
+		old.err = s.bounded(ctx, func(ctx context.Context) error { return old.read(ctx, versioned, visit) })
 		old.Secrets = nil
 		if fault.Is(old.err, fault.PermissionDenied) || fault.Is(old.err, fault.Unavailable) {
 			giveUp(old.err)
@@ -58,8 +58,8 @@ func (st *State) readHistory(ctx context.Context, visit func(context.Context, ba
 	return copies, context.Cause(ctx)
 }
 
-func (old *oldCopy) read(ctx context.Context, historian backends.Historian, visit func(context.Context, backends.Historian, *oldCopy, []byte) error) error {
-	data, err := historian.ReadVersion(ctx, old.Version)
+func (old *oldCopy) read(ctx context.Context, versioned backends.Versioned, visit func(context.Context, backends.Versioned, *oldCopy, []byte) error) error {
+	data, err := versioned.ReadVersion(ctx, old.Version)
 	if fault.Is(err, fault.NotFound) || err == nil && len(data) == 0 {
 		return nil // It has expired since the listing, or a lock left it.
 	}
@@ -73,7 +73,7 @@ func (old *oldCopy) read(ctx context.Context, historian backends.Historian, visi
 	if !old.Exposes() {
 		return nil
 	}
-	return visit(ctx, historian, old, data)
+	return visit(ctx, versioned, old, data)
 }
 
 // batch is old copies that a report describes together.

@@ -11,18 +11,18 @@ import (
 
 // givenKeys are the keys on the command line. One that is not given is nil.
 type givenKeys struct {
-	key, backup *encryption.Blueprint
-	from        []*encryption.Blueprint
+	key, backup *encryption.MethodSpec
+	from        []*encryption.MethodSpec
 }
 
 func (s *Subject) parseKeys(workspaces []string) (keys givenKeys, err error) {
-	parse := func(text, name string) *encryption.Blueprint {
+	parse := func(text, name string) *encryption.MethodSpec {
 		if text == "" || err != nil {
 			return nil
 		}
-		var blueprint encryption.Blueprint
-		blueprint, err = s.keyring.ParseKey(encryption.KeyForm{Text: text, Name: name, Workspaces: workspaces}.ForStack(s.target.placeholder()))
-		return &blueprint
+		var spec encryption.MethodSpec
+		spec, err = s.keyring.ParseKey(encryption.KeyForm{Text: text, Name: name, Workspaces: workspaces}.ForStack(s.target.placeholder()))
+		return &spec
 	}
 	keys.key, keys.backup = parse(s.Key, s.KeyName), parse(s.BackupKey, "")
 	for _, text := range s.FromKeys {
@@ -34,16 +34,16 @@ func (s *Subject) parseKeys(workspaces []string) (keys givenKeys, err error) {
 }
 
 // bind returns nil for a key that was not given.
-func (st *State) bind(key *encryption.Blueprint) (*encryption.Method, error) {
+func (st *State) bind(key *encryption.MethodSpec) (*encryption.Method, error) {
 	if key == nil {
 		return nil, nil
 	}
-	return st.subject.keyring.Bind(*key, st.subject.stack.OpenPlace(st.workspace))
+	return st.subject.keyring.Bind(*key, st.subject.stack.OpenEvalScope(st.workspace))
 }
 
 // chainIn returns the state's methods as a configuration declares them.
 func (st *State) chainIn(in *stack.Stack) (encryption.Chain, error) {
-	return st.subject.keyring.Chain(in.Encryption, encryption.State, in.Place(st.workspace))
+	return st.subject.keyring.Chain(in.Encryption, encryption.State, in.EvalScope(st.workspace))
 }
 
 // chain returns the primary and its fallbacks, as tofu has them. Where there is
@@ -69,7 +69,7 @@ func (st *State) primary() (*encryption.Method, error) {
 }
 
 // underAnyName binds keys so that they open files whatever their metadata is called.
-func (st *State) underAnyName(keys ...*encryption.Blueprint) (encryption.Chain, error) {
+func (st *State) underAnyName(keys ...*encryption.MethodSpec) (encryption.Chain, error) {
 	var chain encryption.Chain
 	for _, key := range keys {
 		method, err := st.bind(key)

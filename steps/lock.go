@@ -14,9 +14,9 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/google/uuid"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
 )
 
@@ -95,7 +95,7 @@ func (st *State) lock(ctx context.Context, info backends.LockInfo) error {
 	pause.InitialInterval, pause.MaxInterval = 50*time.Millisecond, 2*time.Second
 	deadline := time.Now().Add(st.subject.LockTimeout)
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := st.slot.Lock(ctx, info)
+		err := st.stateClient.Lock(ctx, info)
 		if !fault.Is(err, fault.Locked) || !time.Now().Before(deadline) {
 			return struct{}{}, backoff.Permanent(err)
 		}
@@ -120,7 +120,7 @@ func (st *State) awaitEarlierRun(ctx context.Context) error {
 	}
 	st.lockSeenTo = true
 	// Where the store cannot tell, the next tofu will.
-	holder, _ := st.slot.Holder(ctx)
+	holder, _ := st.stateClient.Holder(ctx)
 	if holder == nil || holder.Operation != "" && !strings.HasPrefix(holder.Operation, ownOperation) || strings.HasPrefix(holder.Info, movedNote) {
 		return nil
 	}
@@ -152,7 +152,7 @@ func (st *State) unlockCommand(id string) string {
 		words = append(words, "--workspace", st.workspace)
 	}
 	for i, word := range words {
-		words[i] = args.ShellWord(word)
+		words[i] = hclargs.ShellWord(word)
 	}
 	if given := cmp.Or(st.store.named, s.target.location); given != backends.Redact(given) {
 		words = append(words, "# with the URL's login and query")
@@ -166,7 +166,7 @@ func (st *State) unlockCommand(id string) string {
 func (st *State) unlock(ctx context.Context, info backends.LockInfo, cause error) error {
 	ctx, cancel := outlasting(ctx)
 	defer cancel()
-	err := st.slot.Unlock(ctx)
+	err := st.stateClient.Unlock(ctx)
 	if err == nil || fault.Is(cause, fault.Locked) {
 		return cause
 	}

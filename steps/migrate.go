@@ -35,11 +35,11 @@ func migrate(ctx context.Context, p *pass) error {
 	if err != nil {
 		return err
 	}
-	var wish wishFunc
+	var desired wishFunc
 	if p.keys.key != nil {
-		wish = p.withGivenKey(present, false)
+		desired = p.withGivenKey(present, false)
 	}
-	newKey, err := p.planWish(ctx, wish, present[0])
+	newKey, err := p.planWish(ctx, desired, present[0])
 	if err != nil {
 		return err
 	}

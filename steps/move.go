@@ -139,7 +139,7 @@ func (m *move) check(ctx context.Context) error {
 			continue
 		}
 		// Where the store cannot tell, taking the lock will.
-		holder, _ := st.slot.Holder(ctx)
+		holder, _ := st.stateClient.Holder(ctx)
 		if holder == nil {
 			continue
 		}
@@ -168,7 +168,7 @@ func (m *move) checkCargo(ctx context.Context) error {
 			return err
 		}
 	}
-	if _, limited := m.to.slot.(backends.Limited); !limited {
+	if _, limited := m.to.stateClient.(backends.Limited); !limited {
 		return m.to.checkWritable(primary)
 	}
 	cargo, err := m.cargo(ctx)

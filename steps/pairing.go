@@ -28,10 +28,10 @@ func (s *Subject) planMoves(present []*State) (moves []*move, whole *store, err 
 		if err != nil {
 			return nil, nil, err
 		}
-		if taken[to.slot.Location()] {
+		if taken[to.stateClient.Location()] {
 			return nil, nil, severalIntoOne(present)
 		}
-		taken[to.slot.Location()] = true
+		taken[to.stateClient.Location()] = true
 		moves = append(moves, &move{from: from, to: to})
 	}
 	return moves, whole, nil
@@ -62,7 +62,7 @@ func (s *Subject) arrivalOf(from *State, whole *store, only string) (*State, err
 		return to, err
 	}
 	// A backend that has other workspaces is refusing this one's name.
-	if _, otherErr := whole.Slot("other"); otherErr == nil {
+	if _, otherErr := whole.StateClient("other"); otherErr == nil {
 		return nil, err
 	}
 	if len(s.states) > 1 {
@@ -76,8 +76,8 @@ func (st *State) isDefault() bool {
 	if st.alias != "" {
 		return st.alias == backends.DefaultWorkspace
 	}
-	slot, err := st.store.Slot(backends.DefaultWorkspace)
-	return err == nil && slot.Location() == st.slot.Location()
+	stateClient, err := st.store.StateClient(backends.DefaultWorkspace)
+	return err == nil && stateClient.Location() == st.stateClient.Location()
 }
 
 func severalIntoOne(states []*State) error {

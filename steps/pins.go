@@ -61,7 +61,7 @@ func (s *Subject) editLockFile(change func(*pins.File)) editFunc {
 
 // pinLocation is a state's location as pins spell it, which is the same in every checkout.
 func (st *State) pinLocation() string {
-	return disk.Relative(st.subject.stack.Dir(), st.slot.Location())
+	return disk.Relative(st.subject.stack.Dir(), st.stateClient.Location())
 }
 
 func (st *State) pin() (pins.Pin, bool) {

@@ -76,7 +76,7 @@ func (st *State) deliver(payload *statefile.File, row *report.Result) error {
 		_, err := s.Output.Write(payload.Bytes)
 		return err
 	}
-	if out := disk.Real(s.Out); out == st.slot.Location() || backups.IsBackup(out) || s.isLive(out) {
+	if out := disk.Real(s.Out); out == st.stateClient.Location() || backups.IsBackup(out) || s.isLive(out) {
 		return fault.New(fault.Usage, "--out names a state or a backup, which pull never overwrites").WithHint("Use `tofuseal decrypt` or `tofuseal restore` for that.")
 	}
 	if err := s.SaveFile(s.Out, 0o600, payload.Bytes); err != nil {
@@ -88,7 +88,7 @@ func (st *State) deliver(payload *statefile.File, row *report.Result) error {
 
 func (s *Subject) isLive(path string) bool {
 	for _, st := range s.all {
-		if st.slot.Location() == path {
+		if st.stateClient.Location() == path {
 			return true
 		}
 	}

@@ -84,12 +84,12 @@ func (r *Run) purgeRow(owner *State, location, what string, c audit.Copy, err er
 
 // sweepHistory removes the old versions at the live state's location, or at a former one.
 func (w *sweeper) sweepHistory(ctx context.Context, at *State) []*report.Result {
-	s, owner, location := w.live.subject, w.live, at.slot.Location()
+	s, owner, location := w.live.subject, w.live, at.stateClient.Location()
 	if at.deleted {
 		owner = at
 	}
 	var backupOf sync.Map
-	copies, failure := at.readHistory(ctx, func(ctx context.Context, historian backends.Historian, old *oldCopy, data []byte) error {
+	copies, failure := at.readHistory(ctx, func(ctx context.Context, versioned backends.Versioned, old *oldCopy, data []byte) error {
 		if old.MovedTo != "" && at.store.traits.RisingSerials {
 			// The fence itself took a serial, which must not make the copy look newer.
 			if fence, err := statefile.Parse(data); err == nil {
@@ -111,7 +111,7 @@ func (w *sweeper) sweepHistory(ctx context.Context, at *State) []*report.Result 
 		}
 		backupOf.Store(old, backup)
 		s.touched.Store(true)
-		return historian.DeleteVersion(ctx, old.Version)
+		return versioned.DeleteVersion(ctx, old.Version)
 	})
 	var rows []*report.Result
 	for _, b := range batches(copies, func(old *oldCopy) string {
@@ -156,7 +156,7 @@ func (w *sweeper) sweepDeleted(ctx context.Context) (rows []*report.Result) {
 	s := w.live.subject
 	deleted, err := s.deletedWorkspaces(ctx)
 	if err != nil {
-		return append(rows, s.purgeRow(w.live, w.live.slot.Location(), "the history of other workspaces", audit.Copy{}, err))
+		return append(rows, s.purgeRow(w.live, w.live.stateClient.Location(), "the history of other workspaces", audit.Copy{}, err))
 	}
 	for _, st := range deleted {
 		rows = append(rows, w.sweepHistory(ctx, st)...)
@@ -194,7 +194,7 @@ func (w *sweeper) sweepSource(ctx context.Context, source formerPlace) []*report
 	return rows
 }
 
-// hollow replaces a fenced plaintext state by a fence with no content.
+// tombstone replaces a fenced plaintext state by a fence with no content.
 func (w *sweeper) hollow(ctx context.Context, source *State) *report.Result {
 	var found audit.Copy
 	var backup string
@@ -223,13 +223,13 @@ func (w *sweeper) hollow(ctx context.Context, source *State) *report.Result {
 			if source.store.traits.RisingSerials {
 				fence = fence.WithSerial(fence.Serial + 1)
 			}
-			if fence, err = fence.Hollowed(seen.serial); err != nil {
+			if fence, err = fence.AsTombstone(seen.serial); err != nil {
 				return err
 			}
 			return source.put(ctx, seen, fence)
 		})
 	}
-	row := w.live.subject.purgeRow(w.live, source.slot.Location(), "the content at the old location "+source.shown(), found, err)
+	row := w.live.subject.purgeRow(w.live, source.stateClient.Location(), "the content at the old location "+source.shown(), found, err)
 	row.Backup = backup
 	noteHolder(row, err)
 	return row

@@ -166,8 +166,8 @@ func (t *copyFinder) localStates(ctx context.Context) paths {
 		}
 		workspaces, _ := local.Workspaces(ctx)
 		for _, workspace := range workspaces {
-			if slot, err := local.Slot(workspace); err == nil {
-				found[slot.Location()] = true
+			if stateClient, err := local.StateClient(workspace); err == nil {
+				found[stateClient.Location()] = true
 			}
 		}
 	}

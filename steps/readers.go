@@ -9,8 +9,8 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/readers"
-	"github.com/tofuseal/tofuseal/internal/shared"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -23,7 +23,7 @@ func (s *Subject) findReaders(ctx context.Context) (err error) {
 }
 
 func (st *State) asRead() readers.State {
-	return readers.State{Workspace: st.workspace, Location: st.slot.Location(), Server: st.store.traits.Server}
+	return readers.State{Workspace: st.workspace, Location: st.stateClient.Location(), Server: st.store.traits.Server}
 }
 
 // reads returns what reads any workspace of the subject.
@@ -40,7 +40,7 @@ func (s *Subject) reads() (reads []readers.Read) {
 func (s *Subject) statesUnder(in *stack.Stack, config *encryption.Config) (states []readers.State, err error) {
 	for _, st := range s.all {
 		if state := st.asRead(); s.readers != nil && len(s.readers.Of(state)) > 0 {
-			if state.Chain, err = s.keyring.Chain(config, encryption.State, in.OpenPlace(st.workspace)); err != nil {
+			if state.Chain, err = s.keyring.Chain(config, encryption.State, in.OpenEvalScope(st.workspace)); err != nil {
 				return nil, err
 			}
 			states = append(states, state)
@@ -51,10 +51,10 @@ func (s *Subject) statesUnder(in *stack.Stack, config *encryption.Config) (state
 
 // withReaders makes one edit of the stack's and its readers', since tofu itself
 // writes under a new primary as soon as it is merged.
-func (s *Subject) withReaders(wish wishFunc) editFunc {
+func (s *Subject) withReaders(desired wishFunc) editFunc {
 	return func(draft *stack.Files, in *stack.Stack) (_ *stack.Stack, err error) {
-		if wish != nil {
-			if in, err = wish.edit(draft, in); err != nil {
+		if desired != nil {
+			if in, err = desired.edit(draft, in); err != nil {
 				return nil, err
 			}
 		}
@@ -76,8 +76,8 @@ func (s *Subject) withReaders(wish wishFunc) editFunc {
 }
 
 // grantAhead gives the readers the key that a person is being asked to give the stack.
-func (p *pass) grantAhead(ctx context.Context, wish wishFunc, advice error) error {
-	wished, err := wish(p.stack)
+func (p *pass) grantAhead(ctx context.Context, desired wishFunc, advice error) error {
+	wished, err := desired(p.stack)
 	if err != nil {
 		return err
 	}
@@ -201,7 +201,7 @@ func (s *Subject) checkReadersMerged(ctx context.Context, root string) error {
 	}
 	type merged struct{}
 	for _, read := range s.reads() {
-		_, err := shared.Get(s.cache, read.Stack, func() (merged, error) { return merged{}, s.checkReaderMerged(ctx, root, read.Stack) })
+		_, err := memo.Get(s.cache, read.Stack, func() (merged, error) { return merged{}, s.checkReaderMerged(ctx, root, read.Stack) })
 		if err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ func reEncrypt(ctx context.Context, p *pass) error {
 	}
 	c := conversion{primary: (*State).primary, due: dueIfBehind}
 	if p.keys.key != nil {
-		c.wish = p.withGivenKey(present, false)
+		c.desired = p.withGivenKey(present, false)
 	} else if primary, err := present[0].primary(); err != nil {
 		return err
 	} else if primary.Plain() {
@@ -44,17 +44,17 @@ func dueIfBehind(ctx context.Context, st *State, primary *encryption.Method, row
 	if st.written {
 		return "", nil
 	}
-	standing, err := seen.opened.Standing(ctx)
+	status, err := seen.opened.VersionStatus(ctx)
 	switch {
 	case err != nil:
 		return "", err
-	case standing == keyproviders.Behind:
+	case status == keyproviders.Outdated:
 		return "was under an older version or settings of its key", nil
 	case olderThan > 0 && seen.modified.IsZero():
 		return st.dueByBackups(ctx)
 	case olderThan > 0 && time.Since(seen.modified) > olderThan:
 		return "was last written on " + seen.modified.UTC().Format(time.DateOnly), nil
-	case standing == keyproviders.Unknown && olderThan == 0:
+	case status == keyproviders.Unknown && olderThan == 0:
 		row.Note("the key service does not tell which version wraps it; --older-than rewrites by age")
 	}
 	return "", nil

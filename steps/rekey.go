@@ -43,7 +43,7 @@ func (st *State) findDeclared(in *stack.Stack, key *encryption.Method) *encrypti
 
 // keyAddress returns the address of --key's method in a stack, and what has to
 // be declared for it. It must be one method for all the states.
-func (s *Subject) keyAddress(in *stack.Stack, states []*State) (string, []encryption.Blueprint, error) {
+func (s *Subject) keyAddress(in *stack.Stack, states []*State) (string, []encryption.MethodSpec, error) {
 	var addresses []string
 	var key *encryption.Method
 	for _, st := range states {
@@ -65,8 +65,8 @@ func (s *Subject) keyAddress(in *stack.Stack, states []*State) (string, []encryp
 		return "", nil, fault.New(fault.Usage, "the primary depends on the workspace, and --key does not").
 			WithHint("One key would replace those of all workspaces. Put {workspace} in --key, or terraform.workspace in a key file.")
 	}
-	blueprint, err := s.fit(in, states[0], key)
-	return blueprint.Method(), []encryption.Blueprint{blueprint}, err
+	spec, err := s.fit(in, states[0], key)
+	return spec.Method(), []encryption.MethodSpec{spec}, err
 }
 
 // variesAlone reports whether the primary depends on the workspace while key does not.
@@ -76,28 +76,28 @@ func (s *Subject) variesAlone(in *stack.Stack, st *State, key *encryption.Method
 }
 
 // fit checks that blocks which already have the key's names are that key.
-func (s *Subject) fit(in *stack.Stack, st *State, key *encryption.Method) (encryption.Blueprint, error) {
-	blueprint := *s.keys.key
+func (s *Subject) fit(in *stack.Stack, st *State, key *encryption.Method) (encryption.MethodSpec, error) {
+	spec := *s.keys.key
 	for {
-		own, err := encryption.ParseText([]byte(blueprint.Blocks()), "--key")
+		own, err := encryption.ParseText([]byte(spec.Text()), "--key")
 		if err != nil {
-			return blueprint, err
+			return spec, err
 		}
-		taken := in.Encryption.Blocks[blueprint.Method()] != nil
+		taken := in.Encryption.Blocks[spec.Method()] != nil
 		for address, block := range in.Encryption.Blocks {
 			own.Blocks[address] = block
 		}
-		merged, err := s.keyring.Method(own, blueprint.Method(), in.OpenPlace(st.workspace))
+		merged, err := s.keyring.Method(own, spec.Method(), in.OpenEvalScope(st.workspace))
 		if err == nil && sameKey(merged, key) && !s.clashesInChain(in, st, merged) {
-			return blueprint, nil
+			return spec, nil
 		}
 		if !taken {
-			return blueprint, fault.New(fault.Usage, "the configuration has another key under the name %s", strings.Join(key.KeyNames(), ", ")).
+			return spec, fault.New(fault.Usage, "the configuration has another key under the name %s", strings.Join(key.KeyNames(), ", ")).
 				WithHint("Two keys cannot share a name. Pass another --key-name. To change a passphrase and keep its name, set the new value and pass the old one with --from-key.")
 		}
 		// A method's name is stored nowhere, so it can give way.
-		address := blueprint.Method()
-		blueprint = blueprint.Renamed(address, address[strings.LastIndex(address, ".")+1:]+"_new", false)
+		address := spec.Method()
+		spec = spec.Renamed(address, address[strings.LastIndex(address, ".")+1:]+"_new", false)
 	}
 }
 
@@ -114,16 +114,16 @@ func (s *Subject) clashesInChain(in *stack.Stack, st *State, method *encryption.
 type rekeying struct {
 	// primary is the method's address, and add what has to be declared for it.
 	primary string
-	add     []encryption.Blueprint
+	add     []encryption.MethodSpec
 	// acceptPlaintext puts the unencrypted method in the chains.
 	acceptPlaintext bool
 	// everyPlan also takes over a plan that has a key of its own.
 	everyPlan bool
 }
 
-// wish puts the primary in front of the whole former chain.
-func (r rekeying) wish(config *encryption.Config) stack.Wish {
-	wish := stack.Wish{Add: r.add}
+// desired configuration puts the primary in front of the whole former chain.
+func (r rekeying) desired(config *encryption.Config) stack.DesiredEncryption {
+	desired := stack.DesiredEncryption{Add: r.add}
 	state, plan := config.Targets[encryption.State], config.Targets[encryption.Plan]
 	names := []encryption.TargetName{encryption.State}
 	if r.everyPlan || plan == nil || config.IsPlain(plan.Method) || slices.Contains(state.Methods(), plan.Method) {
@@ -134,12 +134,12 @@ func (r rekeying) wish(config *encryption.Config) stack.Wish {
 		methods := append([]string{r.primary}, slices.DeleteFunc(former.Methods(), func(address string) bool { return address == r.primary })...)
 		if r.acceptPlaintext && !slices.ContainsFunc(methods, config.IsPlain) {
 			plain, add := plainMethod(config)
-			methods, wish.Add = append(methods, plain), append(wish.Add, add...)
+			methods, desired.Add = append(methods, plain), append(desired.Add, add...)
 		}
 		plain := r.acceptPlaintext || slices.ContainsFunc(methods, isPlainAddress)
-		wish.Targets = append(wish.Targets, stack.TargetWish{Name: name, Methods: methods, Enforced: former != nil && former.Enforced && !plain})
+		desired.Targets = append(desired.Targets, stack.DesiredTarget{Name: name, Methods: methods, Enforced: former != nil && former.Enforced && !plain})
 	}
-	return wish
+	return desired
 }
 
 func isPlainAddress(address string) bool {
@@ -147,44 +147,44 @@ func isPlainAddress(address string) bool {
 }
 
 // plainMethod reuses an unencrypted method that is declared.
-func plainMethod(config *encryption.Config) (address string, add []encryption.Blueprint) {
+func plainMethod(config *encryption.Config) (address string, add []encryption.MethodSpec) {
 	addresses := config.Addresses()
 	if i := slices.IndexFunc(addresses, isPlainAddress); i >= 0 {
 		return addresses[i], nil
 	}
-	return encryption.Plaintext().Method(), []encryption.Blueprint{encryption.Plaintext()}
+	return encryption.Plaintext().Method(), []encryption.MethodSpec{encryption.Plaintext()}
 }
 
 // wishFunc works out the encryption block that a step needs, from a stack as it is.
-type wishFunc func(*stack.Stack) (stack.Wish, error)
+type wishFunc func(*stack.Stack) (stack.DesiredEncryption, error)
 
 func (w wishFunc) edit(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
-	wish, err := w(in)
+	desired, err := w(in)
 	if err != nil {
 		return nil, err
 	}
-	return in.EditEncryption(draft, wish)
+	return in.EditEncryption(draft, desired)
 }
 
 // withGivenKey wishes for --key in front. A stack that had no encryption keeps
 // accepting plaintext for as long as any state, seen or not, may need that.
 func (s *Subject) withGivenKey(present []*State, encrypting bool) wishFunc {
 	anyPlain := slices.ContainsFunc(present, func(st *State) bool { return !st.seen.encrypted })
-	return func(in *stack.Stack) (stack.Wish, error) {
+	return func(in *stack.Stack) (stack.DesiredEncryption, error) {
 		former := in.Encryption.Targets[encryption.State].Methods()
 		r := rekeying{everyPlan: encrypting && s.keys.key != nil}
 		r.acceptPlaintext = anyPlain && encrypting || len(former) == 0 && (anyPlain || s.narrowed() || !s.store.spelled())
 		if s.keys.key == nil {
 			r.primary = former[0]
-			return r.wish(in.Encryption), nil
+			return r.desired(in.Encryption), nil
 		}
 		var err error
 		if r.primary, r.add, err = s.keyAddress(in, present); err != nil {
-			return stack.Wish{}, err
+			return stack.DesiredEncryption{}, err
 		}
 		if !encrypting && len(former) > 0 && former[0] == r.primary {
-			return stack.Wish{}, nil
+			return stack.DesiredEncryption{}, nil
 		}
-		return r.wish(in.Encryption), nil
+		return r.desired(in.Encryption), nil
 	}
 }

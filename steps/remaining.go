@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/report"
 )
@@ -65,10 +65,10 @@ func (r *Run) purgeCommand(states []*State) string {
 		if !backends.IsURL(from) {
 			from = backends.FileScheme + "://" + from
 		}
-		return strings.Join(append(words, args.ShellWord(first.shown()), "--from", args.ShellWord(from), "--yes"), " ")
+		return strings.Join(append(words, hclargs.ShellWord(first.shown()), "--from", hclargs.ShellWord(from), "--yes"), " ")
 	}
 	for _, argument := range r.arguments {
-		words = append(words, args.ShellWord(backends.Redact(argument)))
+		words = append(words, hclargs.ShellWord(backends.Redact(argument)))
 	}
 	return strings.Join(append(words, "--yes"), " ")
 }

@@ -134,7 +134,7 @@ func (p *pass) editBackend(ctx context.Context, source, to *store) error {
 }
 
 func sameStore(a, b *store, workspace string) bool {
-	first, firstErr := a.Slot(workspace)
-	second, secondErr := b.Slot(workspace)
+	first, firstErr := a.StateClient(workspace)
+	second, secondErr := b.StateClient(workspace)
 	return firstErr == nil && secondErr == nil && first.Location() == second.Location() && a.traits.Server == b.traits.Server
 }

@@ -49,7 +49,7 @@ func (r restoration) restore(ctx context.Context, st *State, row *report.Result)
 		return fmt.Errorf("%s: %w", backends.Redact(s.From), err)
 	}
 	payload := copied.Payload.Unfenced()
-	if payload.Kind != statefile.State || payload.Hollow {
+	if payload.Kind != statefile.State || payload.Tombstone {
 		return fault.New(fault.Damaged, "%s holds no state", backends.Redact(s.From))
 	}
 	primary, err := st.primary()
@@ -99,8 +99,8 @@ func (r restoration) chooseBackupKey(s *Subject, copied encryption.Opened) {
 	case s.Plaintext || r.manifest == nil:
 	case copied.Method == nil:
 		s.plainBackups = true
-	case len(copied.Method.Blueprint().Withheld) == 0:
-		s.keys.key = new(copied.Method.Blueprint())
+	case len(copied.Method.MethodSpec().Withheld) == 0:
+		s.keys.key = new(copied.Method.MethodSpec())
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/report"
-	"github.com/tofuseal/tofuseal/internal/shared"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -32,7 +32,7 @@ type Run struct {
 	Services
 	chained, writes, alone, migrates, restores bool
 
-	cache   *shared.Cache
+	cache   *memo.Cache
 	keyring *encryption.Keyring
 	backups *backups.Store
 
@@ -70,7 +70,7 @@ func NewRun(options Options, services Services, steps ...Step) (*Run, error) {
 	options.Parallel = cmp.Or(options.Parallel, DefaultParallel)
 	r := &Run{
 		Options: options, Services: services, chained: len(steps) > 1,
-		cache: &shared.Cache{}, original: &stack.Files{}, current: &stack.Files{},
+		cache: &memo.Cache{}, original: &stack.Files{}, current: &stack.Files{},
 		workers: semaphore.NewWeighted(int64(max(options.Parallel, 1))),
 		kept:    semaphore.NewWeighted(bytesKept), budget: limits.NewBudget(bytesInFlight),
 	}

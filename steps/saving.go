@@ -43,7 +43,7 @@ func (st *State) backupMethod() (*encryption.Method, error) {
 // ready, if it is for the same key, saves making another data key.
 func (st *State) prepareBackup(ctx context.Context, of *sight, ready *encryption.Sealer) (keepsake, error) {
 	k := keepsake{file: of.file, manifest: backups.Manifest{
-		Location: st.slot.Location(), Server: st.store.traits.Server, Workspace: st.workspace,
+		Location: st.stateClient.Location(), Server: st.store.traits.Server, Workspace: st.workspace,
 		Lineage: of.lineage, Serial: of.serial, Form: backups.AsStored, Keys: of.keyNames,
 	}}
 	payload := of.file
@@ -69,7 +69,7 @@ func (st *State) prepareBackup(ctx context.Context, of *sight, ready *encryption
 	if k.manifest.Form = backups.Sealed; payload.Kind == statefile.Opaque {
 		k.manifest.Form = backups.Opaque
 	}
-	k.manifest.Keys, k.manifest.Encryption = k.file.KeyNames(), method.Blueprint().Recipe()
+	k.manifest.Keys, k.manifest.Encryption = k.file.KeyNames(), method.MethodSpec().EncryptionHCL()
 	k.manifest.KeyVersions = encryption.Opened{Keys: sealer.Keys}.Versions()
 	return k, nil
 }
@@ -83,12 +83,12 @@ func sameKey(a, b *encryption.Method) bool {
 // describeKeys records how to open an envelope, as far as that is known.
 func (st *State) describeKeys(m *backups.Manifest, of *sight) error {
 	if of.opened != nil {
-		m.Encryption, m.KeyVersions = of.opened.Method.Blueprint().Recipe(), of.opened.Versions()
+		m.Encryption, m.KeyVersions = of.opened.Method.MethodSpec().EncryptionHCL(), of.opened.Versions()
 		return nil
 	}
 	chain, err := st.chain()
 	if i := slices.IndexFunc(chain, func(method *encryption.Method) bool { return method.MayOpen(of.keyNames) }); i >= 0 {
-		m.Encryption = chain[i].Blueprint().Recipe()
+		m.Encryption = chain[i].MethodSpec().EncryptionHCL()
 	}
 	if fault.Is(err, fault.Config) {
 		return nil // A copy needs no key.
@@ -130,7 +130,7 @@ func (st *State) warnIfSameStore() {
 		return
 	}
 	kept, err := s.parseLocation(root + "/any/any")
-	if bucket := kind.Place[0]; err == nil && kept.Type == kind.Type && sameValue(kept.Args[bucket], st.store.config.Args[bucket]) {
+	if bucket := kind.LocationArgs[0]; err == nil && kept.Type == kind.Type && sameValue(kept.Args[bucket], st.store.config.Args[bucket]) {
 		s.warn("the backups go to %s, in the store that they protect. Losing it loses both.", root)
 	}
 }
@@ -157,8 +157,8 @@ func (st *State) openCopy(ctx context.Context, file *statefile.File, manifest *b
 	}
 	s := st.subject
 	chain, configErr := st.chain()
-	plans, _ := s.keyring.Chain(s.stack.Encryption, encryption.Plan, s.stack.Place(st.workspace))
-	given, err := st.underAnyName(append([]*encryption.Blueprint{s.keys.backup, s.keys.key}, s.keys.from...)...)
+	plans, _ := s.keyring.Chain(s.stack.Encryption, encryption.Plan, s.stack.EvalScope(st.workspace))
+	given, err := st.underAnyName(append([]*encryption.MethodSpec{s.keys.backup, s.keys.key}, s.keys.from...)...)
 	if err != nil {
 		return encryption.Opened{}, err
 	}
@@ -167,9 +167,9 @@ func (st *State) openCopy(ctx context.Context, file *statefile.File, manifest *b
 	}
 	chain = append(chain, given...)
 	if manifest != nil && manifest.Encryption != "" {
-		if described, err := s.keyring.BindRecipe(manifest.Encryption, s.stack.OpenPlace(manifest.Workspace)); err == nil {
+		if described, err := s.keyring.BindEncryptionHCL(manifest.Encryption, s.stack.OpenEvalScope(manifest.Workspace)); err == nil {
 			if manifest.InBucket {
-				described = described.Unrouted()
+				described = described.WithoutEndpoints()
 			}
 			chain = append(chain, described)
 		}

@@ -61,7 +61,7 @@ func (st *State) read(ctx context.Context) (*sight, error) {
 	if st.seen != nil {
 		known = st.seen.object.Data
 	}
-	object, err := st.slot.Read(limits.Expecting(ctx, known))
+	object, err := st.stateClient.Read(limits.Expecting(ctx, known))
 	if err != nil {
 		return nil, st.cannot("read", err)
 	}
@@ -109,7 +109,7 @@ func (st *State) sightOf(file *statefile.File) *sight {
 	if file.MovedTo != "" && st.store.traits.RisingSerials {
 		seen.serial-- // The fence itself took one.
 	}
-	if seen.hollow = file.Hollow; seen.hollow {
+	if seen.hollow = file.Tombstone; seen.hollow {
 		seen.serial = file.PurgedSerial
 	}
 	return seen

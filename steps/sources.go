@@ -42,7 +42,7 @@ func (p *pass) recordSources(ctx context.Context, moves []*move) error {
 // mayKeepPlaintext leaves out a file in the stack, where a scan finds it.
 func (st *State) mayKeepPlaintext(ctx context.Context) bool {
 	s := st.subject
-	if st.store.traits.Local && !s.stack.Detached && disk.Within(s.stack.Dir(), st.slot.Location()) {
+	if st.store.traits.Local && !s.stack.Detached && disk.Within(s.stack.Dir(), st.stateClient.Location()) {
 		return false
 	}
 	if !st.seen.encrypted && !st.seen.blank {

@@ -17,10 +17,10 @@ import (
 
 // State is one workspace's stored object. One goroutine at a time works on it.
 type State struct {
-	subject   *Subject
-	store     *store
-	slot      backends.Slot
-	workspace string
+	subject     *Subject
+	store       *store
+	stateClient backends.StateClient
+	workspace   string
 	// alias is what the stack calls a workspace that has a backend to itself.
 	alias string
 
@@ -50,18 +50,18 @@ type State struct {
 }
 
 func (s *Subject) newState(in *store, workspace string) (*State, error) {
-	slot, err := in.Slot(workspace)
+	stateClient, err := in.StateClient(workspace)
 	if err != nil {
 		return nil, err
 	}
-	return &State{subject: s, store: in, slot: slot, workspace: workspace}, nil
+	return &State{subject: s, store: in, stateClient: stateClient, workspace: workspace}, nil
 }
 
 // name is what reports and --workspace call the state.
 func (st *State) name() string { return cmp.Or(st.alias, st.workspace) }
 
 // shown is the location as messages give it.
-func (st *State) shown() string { return disk.Display(st.slot.Location()) }
+func (st *State) shown() string { return disk.Display(st.stateClient.Location()) }
 
 // cannot says what failed on the state, unless its backend has said just that.
 func (st *State) cannot(verb string, err error) error {
@@ -71,8 +71,8 @@ func (st *State) cannot(verb string, err error) error {
 	return err
 }
 
-func (st *State) place() backups.Place {
-	return backups.Place{Location: st.slot.Location(), Server: st.store.traits.Server}
+func (st *State) place() backups.StateID {
+	return backups.StateID{Location: st.stateClient.Location(), Server: st.store.traits.Server}
 }
 
 // lookWhole is like look, but a state that is damaged or has moved is an error.
@@ -104,7 +104,7 @@ func (st *State) missing() error {
 // isForeign reports whether an object in a listing is some other kind of file.
 func (st *State) isForeign() bool {
 	seen := st.seen
-	if seen == nil || seen.file == nil || seen.file.Kind != statefile.Opaque || strings.Contains(st.slot.Location(), "tfstate") {
+	if seen == nil || seen.file == nil || seen.file.Kind != statefile.Opaque || strings.Contains(st.stateClient.Location(), "tfstate") {
 		return false
 	}
 	head := seen.file.Bytes[:min(len(seen.file.Bytes), 512)]
@@ -141,7 +141,7 @@ func (st *State) forget() {
 }
 
 func (st *State) describe(row *report.Result) {
-	row.Workspace, row.Location = st.name(), st.slot.Location()
+	row.Workspace, row.Location = st.name(), st.stateClient.Location()
 	if seen := st.seen; seen != nil {
 		row.Encrypted, row.Keys = seen.encrypted, append([]string{}, seen.keyNames...)
 		row.Lineage, row.Serial, row.KeyVersions = seen.lineage, seen.serial, nil

@@ -64,7 +64,7 @@ func (st *State) noteEncryption(ctx context.Context, row *report.Result) error {
 	}
 	row.Note("the primary opens it")
 	// Learning the current version may take more than permission to decrypt.
-	if standing, _ := opened.Standing(ctx); standing == keyproviders.Behind {
+	if status, _ := opened.VersionStatus(ctx); status == keyproviders.Outdated {
 		row.Note("behind the key's current version or settings; run re-encrypt")
 	}
 	if len(chain) > 1 && !st.subject.stack.Detached {
@@ -78,7 +78,7 @@ func (st *State) noteLock(ctx context.Context, row *report.Result) error {
 		row.Note("unlocked: no locking is configured")
 		return nil
 	}
-	holder, err := st.slot.Holder(ctx)
+	holder, err := st.stateClient.Holder(ctx)
 	switch {
 	case err != nil:
 		row.Note("the lock was not checked (" + string(fault.ReasonOf(err)) + ")")

@@ -12,7 +12,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -35,7 +35,7 @@ type sweeper struct {
 	// earlier has the backups of an earlier purge, by origin.
 	earlier map[string][]backups.Backup
 	// derived lets equal copies share a backup, and all share the live records.
-	derived shared.Cache
+	derived memo.Cache
 }
 
 // prepare waits for the first copy, so that a run with nothing to purge asks for no key.
@@ -125,7 +125,7 @@ func (w *sweeper) requireLiveRecords(ctx context.Context, data []byte, otherwise
 	if audit.VerbatimRecordsOf(data) == w.verbatim {
 		return nil
 	}
-	live, err := shared.Get(&w.derived, w.lineage, func() (audit.Records, error) {
+	live, err := memo.Get(&w.derived, w.lineage, func() (audit.Records, error) {
 		defer w.live.dropContent()
 		payload, err := w.livePayload(ctx)
 		return audit.RecordsOf(payload), err
@@ -154,7 +154,7 @@ func (w *sweeper) keep(ctx context.Context, owner *State, origin string, c audit
 	if s.DryRun {
 		return "", nil
 	}
-	return shared.Get(&w.derived, sha256.Sum256(data), func() (string, error) {
+	return memo.Get(&w.derived, sha256.Sum256(data), func() (string, error) {
 		payload, err := statefile.Parse(data)
 		if err != nil {
 			payload = statefile.NewOpaque(data)

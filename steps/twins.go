@@ -14,7 +14,7 @@ import (
 // in order. The first writes the state; the others find that done, and still get
 // their configuration edited, so that none is locked out.
 func (r *Run) Lanes(ctx context.Context, subjects []*Subject) (lanes [][]*Subject) {
-	places := make([]backups.Place, len(subjects))
+	places := make([]backups.StateID, len(subjects))
 	var group errgroup.Group
 	group.SetLimit(r.Parallel)
 	for i, s := range subjects {
@@ -24,7 +24,7 @@ func (r *Run) Lanes(ctx context.Context, subjects []*Subject) (lanes [][]*Subjec
 		})
 	}
 	_ = group.Wait()
-	laneOf := map[backups.Place]int{}
+	laneOf := map[backups.StateID]int{}
 	for i, s := range subjects {
 		lane, taken := laneOf[places[i]]
 		if !taken || places[i].Location == "" {
@@ -39,13 +39,13 @@ func (r *Run) Lanes(ctx context.Context, subjects []*Subject) (lanes [][]*Subjec
 }
 
 // place is zero for a subject that is no stack or cannot be loaded, which its first step reports.
-func (s *Subject) place(ctx context.Context) backups.Place {
+func (s *Subject) place(ctx context.Context) backups.StateID {
 	if s.target.dir != "" && ctx.Err() == nil && s.configure(ctx) == nil {
 		if state, err := s.newState(s.configured, backends.DefaultWorkspace); err == nil {
 			return state.place()
 		}
 	}
-	return backups.Place{}
+	return backups.StateID{}
 }
 
 // configure reads a stack's configuration, once, and contacts no backend.

@@ -41,7 +41,7 @@ func unlock(ctx context.Context, p *pass) error {
 	// purge locks the old locations too. One that cannot be reached is no failure here.
 	for _, record := range p.recordedSources() {
 		if source, err := p.openSource(record); err == nil && !freed() {
-			if holder, _ := source.slot.Holder(ctx); holder != nil && !strings.HasPrefix(holder.Info, movedNote) {
+			if holder, _ := source.stateClient.Holder(ctx); holder != nil && !strings.HasPrefix(holder.Info, movedNote) {
 				p.each(ctx, []*State{source}, free)
 			}
 		}
@@ -60,11 +60,11 @@ func unlock(ctx context.Context, p *pass) error {
 func (st *State) forceUnlock(ctx context.Context) error {
 	s := st.subject
 	if s.DryRun {
-		holder, err := st.slot.Holder(ctx)
+		holder, err := st.stateClient.Holder(ctx)
 		if err != nil {
 			return err
 		}
 		return backends.CheckHolder(holder, s.LockID)
 	}
-	return st.slot.ForceUnlock(ctx, s.LockID)
+	return st.stateClient.ForceUnlock(ctx, s.LockID)
 }

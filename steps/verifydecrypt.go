@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
@@ -76,7 +76,7 @@ func (st *State) openAndCompare(ctx context.Context, row *report.Result) error {
 		row.Note("not compared with its backup (" + string(reason) + ")")
 	case backup != nil && !st.seen.opened.Payload.SameButSerial(before):
 		return fault.New(fault.ContentMismatch, "the state's content differs from the backup that was taken before it was written").
-			WithHint("Compare them with `tofuseal pull`. To go back:  tofuseal restore --from %s", args.ShellWord(backup.Path))
+			WithHint("Compare them with `tofuseal pull`. To go back:  tofuseal restore --from %s", hclargs.ShellWord(backup.Path))
 	case backup != nil:
 		row.Backup = backup.Path
 		row.Note("it equals its backup")

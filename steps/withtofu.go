@@ -11,8 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/report"
-	"github.com/tofuseal/tofuseal/internal/shared"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/internal/tofu"
 )
@@ -23,7 +23,7 @@ func (p *pass) confirmWithTofu(ctx context.Context, present []*State) error {
 		return fault.New(fault.Usage, "--with-tofu and --plan need a stack, whose configuration tofu reads")
 	}
 	session := p.tofuSession()
-	have, err := shared.Get(p.cache, session.Binary, func() (*version.Version, error) { return tofu.Version(ctx, session.Binary) })
+	have, err := memo.Get(p.cache, session.Binary, func() (*version.Version, error) { return tofu.Version(ctx, session.Binary) })
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/git"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/readers"
-	"github.com/tofuseal/tofuseal/internal/shared"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/terragrunt"
 )
@@ -30,7 +30,7 @@ func workTreeOf(dir string) string {
 }
 
 func (r *Run) treeAt(root string) (*stack.Tree, error) {
-	return shared.Get(r.cache, root, func() (*stack.Tree, error) { return stack.Survey(root) })
+	return memo.Get(r.cache, root, func() (*stack.Tree, error) { return stack.ScanTree(root) })
 }
 
 func (t Target) workTree() string {
@@ -42,7 +42,7 @@ func (t Target) workTree() string {
 
 // readersIn indexes a work tree as the run found it.
 func (r *Run) readersIn(ctx context.Context, root string) (*readers.Index, error) {
-	return shared.Get(r.cache, root, func() (*readers.Index, error) {
+	return memo.Get(r.cache, root, func() (*readers.Index, error) {
 		tree, err := r.treeAt(root)
 		if err != nil {
 			return nil, err
@@ -66,7 +66,7 @@ func (r *Run) inputsOf(ctx context.Context, t Target) (inputs stack.Inputs, err 
 		return err == nil && len(tree.Sharers(path)) > 1
 	}
 	if stack.IsUnit(t.dir) {
-		inputs.Generated, err = shared.Get(r.cache, t.dir, func() (*stack.Generated, error) {
+		inputs.Generated, err = memo.Get(r.cache, t.dir, func() (*stack.Generated, error) {
 			return terragrunt.Generate(ctx, t.dir, r.secretArguments())
 		})
 	}

@@ -46,7 +46,7 @@ type replacement struct {
 
 // replace is called under the lock, with what was read there.
 func (st *State) replace(ctx context.Context, over *sight, with replacement, row *report.Result) error {
-	if backups.IsBackup(st.slot.Location()) {
+	if backups.IsBackup(st.stateClient.Location()) {
 		return fault.New(fault.Usage, "%s is a backup, and backups are never overwritten", st.shown())
 	}
 	var aside sync.WaitGroup
@@ -95,7 +95,7 @@ func (st *State) replace(ctx context.Context, over *sight, with replacement, row
 }
 
 func (st *State) checkFits(next *statefile.File) error {
-	if limited, ok := st.slot.(backends.Limited); ok {
+	if limited, ok := st.stateClient.(backends.Limited); ok {
 		if err := limited.Fits(next.Bytes); err != nil {
 			return fmt.Errorf("the state would not fit in %s: %w", st.shown(), err)
 		}
@@ -106,7 +106,7 @@ func (st *State) checkFits(next *statefile.File) error {
 // checkFitsSealed comes before an edit, after which tofu would fail to save a
 // plaintext state that fits only because it compresses.
 func (st *State) checkFitsSealed(ctx context.Context, primary *encryption.Method) error {
-	if _, limited := st.slot.(backends.Limited); !limited || st.seen.encrypted {
+	if _, limited := st.stateClient.(backends.Limited); !limited || st.seen.encrypted {
 		return nil
 	}
 	opened, err := st.openFully(ctx)
@@ -148,10 +148,10 @@ const againHint = "The state is whole, either old or new. Run the same command a
 // writeThrough writes a second time only if the store mangled the first.
 func (st *State) writeThrough(ctx context.Context, over backends.Object, data []byte) (backends.Object, error) {
 	for attempt := 1; ; attempt++ {
-		if err := st.slot.Write(ctx, data, over); err != nil {
+		if err := st.stateClient.Write(ctx, data, over); err != nil {
 			return over, withDefaultHint(st.cannot("write", err), againHint)
 		}
-		stored, err := st.slot.Read(limits.Expecting(ctx, data))
+		stored, err := st.stateClient.Read(limits.Expecting(ctx, data))
 		switch {
 		case err != nil:
 			return over, withDefaultHint(fmt.Errorf("cannot read %s back: %w", st.shown(), err), againHint)

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
 )
 
 func TestAuditSearchesTheRepositoryForItsStacks(t *testing.T) {

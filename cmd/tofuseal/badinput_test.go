@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 

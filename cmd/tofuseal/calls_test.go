@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
 )
 
 // tally spells operations as "GetObject=2 PutObject=1".

@@ -14,10 +14,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/forge"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/forge"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
 
 func TestInteropCronJob(t *testing.T) {

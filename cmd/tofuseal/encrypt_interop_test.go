@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 func TestInteropTofuWorksAfterEncryptAndRotate(t *testing.T) {
@@ -95,7 +95,7 @@ func TestInteropVerifyDecryptWithTofu(t *testing.T) {
 
 	assert.Contains(t, stack.Report(0, "verify-decrypt", "--plan").Last().Message, "no changes are planned")
 	spy := cli.New(t)
-	spy.Write("tofu", fmt.Sprintf("#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec %s \"$@\"\n", args.ShellWord(programs.Path(t, "tofu"))))
+	spy.Write("tofu", fmt.Sprintf("#!/bin/sh\necho \"$@\" >> \"$0.log\"\nexec %s \"$@\"\n", hclargs.ShellWord(programs.Path(t, "tofu"))))
 	require.NoError(t, os.Chmod(filepath.Join(spy.Dir, "tofu"), 0o755))
 	drifted := stack.Report(1, "verify-decrypt", "--plan", "--tofu", filepath.Join(spy.Dir, "tofu"), "--var", "generation="+fixtures.Canary+`it's "2" $HOME`)
 	assert.Equal(t, fault.Drift, drifted.Last().Reason)

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
 
 // onLocal returns a local stack with plaintext workspaces, and a KMS key's flag.
@@ -121,7 +121,7 @@ func TestAPassphraseLeavesNoTraceAndTofusBackupIsEncryptedToo(t *testing.T) {
 
 func TestSampleStatesComeBackWhole(t *testing.T) {
 	t.Parallel()
-	paths, _ := filepath.Glob(fixtures.Path("fixtures", "vectors", "*", "expected.json"))
+	paths, _ := filepath.Glob(fixtures.Path("fixtures", "data", "vectors", "*", "expected.json"))
 	paths = paths[:3]
 	if dir := os.Getenv("TOFUSEAL_SAMPLE_STATES"); dir != "" {
 		more, _ := filepath.Glob(filepath.Join(dir, "*.tfstate"))

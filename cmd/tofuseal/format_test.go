@@ -11,16 +11,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
-// fixtures/format1 is a stack with everything that format version 1 stores. It is
+// fixtures/data/format1 is a stack with everything that format version 1 stores. It is
 // never written anew: every later tofuseal has to read these very files.
 func formatOne(t *testing.T) (stack cli.Tofuseal, backups []string) {
 	stack = cli.New(t, site.Env{"TF_VAR_passphrase": "format-one-throwaway-passphrase", "TOFUSEAL_BACKUP_DIR": "backups"})
-	require.NoError(t, os.CopyFS(stack.Dir, os.DirFS(fixtures.Path("fixtures", "format1"))))
+	require.NoError(t, os.CopyFS(stack.Dir, os.DirFS(fixtures.Path("fixtures", "data", "format1"))))
 	for _, result := range stack.Report(0, "restore").Results {
 		backups = append(backups, result.Backup)
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/forge"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/forge"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
 
 // A page is tested from each comment "<!-- test: START -->" to the next:
@@ -104,7 +104,7 @@ func TestInteropGuides(t *testing.T) {
 
 func follow(t *testing.T, script string) {
 	f := forge.New(t, nil)
-	require.NoError(t, os.CopyFS(f.Developer.Dir, os.DirFS(fixtures.Path("fixtures", "example", "app"))))
+	require.NoError(t, os.CopyFS(f.Developer.Dir, os.DirFS(fixtures.Path("fixtures", "data", "example", "app"))))
 	f.Developer.Write(".gitignore", ".terraform*\n*.tfstate*\n")
 	f.Push()
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/urfave/cli/v2"
 
-	binary "github.com/tofuseal/tofuseal/fixtures/cli"
+	binary "github.com/tofuseal/tofuseal/fixtures/harness/cli"
 )
 
 // commandLine finds tofuseal's arguments in a line of shell.

@@ -15,11 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/forge"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/forge"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
 
 // build runs a script with the developer's environment, and so with Go's caches.
@@ -80,11 +80,11 @@ func TestInteropInstallByTheAction(t *testing.T) {
 func TestInteropDemo(t *testing.T) {
 	t.Parallel()
 	shell := programs.Program{T: t, Path: "sh", Dir: fixtures.Path(), Env: programs.Offline(t.TempDir()).With(pathWith(cli.Binary(t)))}
-	before, after, _ := strings.Cut(shell.Run("fixtures/example/demo.sh"), "=== Encrypt")
+	before, after, _ := strings.Cut(shell.Run("fixtures/data/example/demo.sh"), "=== Encrypt")
 	assert.Contains(t, before, fixtures.Canary)
 	assert.NotContains(t, after, fixtures.Canary)
 	assert.Contains(t, after, `"encrypted_data"`)
-	entries, err := os.ReadDir(fixtures.Path("fixtures", "example", "app"))
+	entries, err := os.ReadDir(fixtures.Path("fixtures", "data", "example", "app"))
 	require.NoError(t, err)
 	assert.Len(t, entries, 3, "the example itself is left alone")
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/gateway"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/gitlab"
-	"github.com/tofuseal/tofuseal/fixtures/hcp"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gitlab"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/hcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/gateway"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
@@ -35,13 +35,13 @@ func benchOn(t *testing.T, store site.Store) backendtest.Bench {
 
 // readableIn returns the live object and the old versions that show a planted secret.
 func readableIn(b backendtest.Bench) (contents []string) {
-	slot := b.Slot("default")
-	contents = append(contents, string(b.Read(slot).Data))
-	if historian, ok := slot.(backends.Historian); ok {
-		versions, err := historian.Versions(b.T.Context())
+	stateClient := b.StateClient("default")
+	contents = append(contents, string(b.Read(stateClient).Data))
+	if versioned, ok := stateClient.(backends.Versioned); ok {
+		versions, err := versioned.Versions(b.T.Context())
 		require.NoError(b.T, err)
 		for _, version := range versions {
-			data, err := historian.ReadVersion(b.T.Context(), version)
+			data, err := versioned.ReadVersion(b.T.Context(), version)
 			require.NoError(b.T, err)
 			contents = append(contents, string(data))
 		}
@@ -53,7 +53,7 @@ func readableIn(b backendtest.Bench) (contents []string) {
 func withHistory(t *testing.T, store site.Store) (cli.Tofuseal, backendtest.Bench, string) {
 	b, key := benchOn(t, store), aws.FakeKey(t)
 	for serial := range 3 {
-		b.Put(b.Slot("default"), fixtures.State("lineage", uint64(serial+1), serial))
+		b.Put(b.StateClient("default"), fixtures.State("lineage", uint64(serial+1), serial))
 	}
 	return cli.NewStack(t, store, key.Env), b, key.Flag
 }
@@ -94,7 +94,7 @@ func TestAuditFindsTheVersionsOfADeletedBlob(t *testing.T) {
 	container := azure.NewContainer(t)
 	container.Versioning = true
 	stack, b, _ := withHistory(t, container.Store)
-	b.Put(b.Slot("gone"), fixtures.State("its-own", 1, 1))
+	b.Put(b.StateClient("gone"), fixtures.State("its-own", 1, 1))
 	container.Delete(container.Args["key"].AsString() + "env:gone")
 	found := stack.Report(1, "audit").Audit.Findings
 	i := slices.IndexFunc(found, func(f audit.Finding) bool { return f.Workspace == "gone" })
@@ -169,7 +169,7 @@ func TestPurgeEmptiesTheFenceOfAMovedState(t *testing.T) {
 
 			assert.Contains(t, purged(stack, stack.Report(0, "purge", "--yes")), string(fixtures.State("lineage", 3, 2)))
 			assert.Empty(t, readableIn(b))
-			assert.Contains(t, string(b.Read(b.Slot("default")).Data), "MOVED to s3://")
+			assert.Contains(t, string(b.Read(b.StateClient("default")).Data), "MOVED to s3://")
 			assert.NotContains(t, stack.Read("tofuseal.lock.json"), "sources")
 			stack.Run("audit", "--ignore", "fallback-left")
 
@@ -184,7 +184,7 @@ func TestPurgeEmptiesTheFenceOfAMovedState(t *testing.T) {
 			stack.Write("old.hcl", oldBlock)
 			stack.Run("run", "migrate", "--to", "old.hcl")
 			assert.Contains(t, stack.Run("pull"), fixtures.Canary+"lineage-éxx")
-			assert.NotContains(t, string(b.Read(b.Slot("default")).Data), "MOVED")
+			assert.NotContains(t, string(b.Read(b.StateClient("default")).Data), "MOVED")
 		})
 	}
 }

@@ -10,11 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/fixtures/tree"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/report"
 )
 

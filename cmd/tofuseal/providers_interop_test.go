@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/externalkey"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/fixtures/transit"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/externalkey"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -82,7 +82,7 @@ func TestInteropARotationThroughEveryProvider(t *testing.T) {
 
 func TestInteropEveryVectorThroughTheBinary(t *testing.T) {
 	t.Parallel()
-	vectors, err := filepath.Glob(fixtures.Path("fixtures", "vectors", "*", "env"))
+	vectors, err := filepath.Glob(fixtures.Path("fixtures", "data", "vectors", "*", "env"))
 	require.NoError(t, err)
 	require.NotEmpty(t, vectors)
 	for _, env := range vectors {
@@ -100,7 +100,7 @@ func TestInteropEveryVectorThroughTheBinary(t *testing.T) {
 func TestInteropTheExternalMethodBothWays(t *testing.T) {
 	t.Parallel()
 	stack := cli.New(t)
-	vector := fixtures.Path("fixtures", "vectors", "external-method-tofu1.11.5")
+	vector := fixtures.Path("fixtures", "data", "vectors", "external-method-tofu1.11.5")
 	require.NoError(t, os.CopyFS(stack.Dir, os.DirFS(vector)))
 	shell := stack.Program
 	shell.Path = "sh"

@@ -20,13 +20,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
-	"github.com/tofuseal/tofuseal/fixtures/consul"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/servers/consul"
 )
 
 func TestInteropPurgeLeavesNoPlaintext(t *testing.T) {
@@ -132,11 +132,11 @@ func TestInteropPurgeOfConsulChunks(t *testing.T) {
 	b, stack := benchOn(t, store), cli.NewStack(t, store, key.Env)
 	own, foreign := fixtures.State("lineage", 1, 600<<10), fixtures.State("deleted", 1, 600<<10)
 	for workspace, orphan := range map[string][]byte{"default": own, "deleted": foreign} {
-		b.Put(b.Slot(workspace), orphan)
+		b.Put(b.StateClient(workspace), orphan)
 		_, err := consul.Client(t).KV().Delete(strings.TrimSuffix(store.Args["path"].AsString()+"-env:"+workspace, "-env:default"), nil)
 		require.NoError(t, err)
 	}
-	b.Put(b.Slot("default"), fixtures.State("lineage", 2, 0))
+	b.Put(b.StateClient("default"), fixtures.State("lineage", 2, 0))
 	stack.Run("run", "encrypt", "--key", key.Flag)
 	assert.Equal(t, 2, versionsFound(stack.Report(1, "audit")))
 	assert.True(t, slices.Equal([]string{string(own)}, purged(stack, stack.Report(0, "purge", "--yes"))))

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
 )
 
 // `tofu init -migrate-state` empties a local state, and leaves its content beside it.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -121,5 +121,5 @@ func hasPassword(text string) bool {
 
 // isCredential leaves out addresses, which are secret only with a password, and the names of files.
 func isCredential(dir, name, text string) bool {
-	return text != "" && name != "conn_str" && !strings.HasSuffix(name, "_proxy") && !disk.Exists(args.Path(dir, text))
+	return text != "" && name != "conn_str" && !strings.HasSuffix(name, "_proxy") && !disk.Exists(hclargs.Path(dir, text))
 }

@@ -21,7 +21,7 @@ import (
 const realLineage = "597e97f3-a79b-a210-72c4-2030715725bc"
 
 func written(t testing.TB, name string) []byte {
-	content, err := os.ReadFile(fixtures.Path("fixtures", "leftovers", name))
+	content, err := os.ReadFile(fixtures.Path("fixtures", "data", "leftovers", name))
 	require.NoError(t, err)
 	return content
 }

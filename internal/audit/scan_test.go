@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/git"

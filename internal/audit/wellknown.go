@@ -17,8 +17,8 @@ var secretEndings = []string{
 	"kube_config_raw", "kube_admin_config_raw", "kubeconfig", "smtp_password_v4",
 }
 
-// harmlessNames end like secrets, and are none.
-var harmlessNames = []string{"creation_token", "client_token", "idempotency_token", "next_token", "encrypted_secret", "encrypted_password"}
+// safeNames end like secrets, and are none.
+var safeNames = []string{"creation_token", "client_token", "idempotency_token", "next_token", "encrypted_secret", "encrypted_password"}
 
 // secretAttributes lists, by resource type, the top-level attributes whose names give nothing away.
 var secretAttributes = map[string][]string{
@@ -76,7 +76,7 @@ func isSecretName(name string) bool {
 	name = strings.ToLower(name)
 	for _, ending := range secretEndings {
 		if before, ok := strings.CutSuffix(name, ending); ok && (before == "" || strings.ContainsAny(before[len(before)-1:], "_-.")) {
-			return !slices.Contains(harmlessNames, name)
+			return !slices.Contains(safeNames, name)
 		}
 	}
 	return false

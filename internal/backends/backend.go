@@ -20,9 +20,9 @@ type Backend interface {
 	// the backend has one), then the others in name order. It writes nothing, and
 	// a listing that is denied or cut short is an error.
 	Workspaces(ctx context.Context) ([]string, error)
-	// Slot contacts nothing. Each call returns a separate contender for the lock.
+	// StateClient contacts nothing. Each call returns a separate contender for the lock.
 	// A workspace that this backend cannot hold is fault.Unsupported.
-	Slot(workspace string) (Slot, error)
+	StateClient(workspace string) (StateClient, error)
 	Traits() Traits
 }
 
@@ -49,11 +49,11 @@ type Traits struct {
 	UnseenCopies string
 }
 
-// Slot is the place of one workspace's state. It remembers the lock that it
+// StateClient is the place of one workspace's state. It remembers the lock that it
 // holds, and is used by one goroutine at a time.
-type Slot interface {
+type StateClient interface {
 	// Location is a URL with no credentials that Kind.ParseURL takes back to
-	// this slot, or an absolute path.
+	// this state client, or an absolute path.
 	Location() string
 	// Read creates nothing. A missing state is an Object that does not exist; a
 	// missing bucket, container or database is fault.NotFound.
@@ -77,7 +77,7 @@ type Slot interface {
 	ForceUnlock(ctx context.Context, id string) error
 }
 
-// Object is what a slot held at one moment.
+// Object is what a state client held at one moment.
 type Object struct {
 	// Exists can be true with no Data: locking leaves zero bytes in some stores.
 	Exists bool

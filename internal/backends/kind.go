@@ -5,8 +5,8 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/tofuseal/tofuseal/internal/args"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // Kind describes one backend type.
@@ -20,9 +20,9 @@ type Kind struct {
 	SecretVariables map[string]string
 	// Blocks are the arguments that HCL spells as nested blocks.
 	Blocks []string
-	// Place lists the arguments that say where the states are, rather than how to reach them.
+	// LocationArgs lists the arguments that say where the states are, rather than how to reach them.
 	// The first has no default, except on the local backend.
-	Place []string
+	LocationArgs []string
 	// ArgumentsSince gives the first OpenTofu version for arguments newer than 1.7.
 	ArgumentsSince map[string]string
 	// Open checks the arguments and contacts nothing; logins wait for the first call.
@@ -40,19 +40,19 @@ type Kind struct {
 	Inherits bool
 	// Under lists the locations that may be states below a URL that ends in "/",
 	// each with that URL's query. It is nil where the store has no listing.
-	Under func(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error)
+	Under func(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error)
 	// OpenBucket opens a URL as a folder for backups. It is nil for stores that are not buckets.
-	OpenBucket func(folder *url.URL, cache *shared.Cache) (Bucket, error)
+	OpenBucket func(folder *url.URL, cache *memo.Cache) (Bucket, error)
 }
 
 // Settings configure one backend.
 type Settings struct {
-	Args args.Values
+	Args hclargs.Values
 	// Dir is the stack's directory, where relative paths start.
 	Dir string
 	// Cache lasts for the run. Clients and logins belong in it, keyed so that a
 	// thousand stacks in one bucket share them.
-	Cache *shared.Cache
+	Cache *memo.Cache
 }
 
 // Address is what a URL stands for.
@@ -60,21 +60,21 @@ type Address struct {
 	// Type is the backend's Kind.Type.
 	Type string
 	// Args make a backend block.
-	Args args.Values
+	Args hclargs.Values
 	// Defaults are safe choices that the URL did not make, such as taking a lock.
 	// They yield to Args and to settings inherited from a migration's source.
-	Defaults args.Values
+	Defaults hclargs.Values
 	// Workspace is the one that the URL names within that backend.
 	Workspace string
 }
 
 // QueryArgs turns a URL's query into arguments, as in "?region=x&endpoints.s3=y".
-func QueryArgs(u *url.URL) args.Values {
+func QueryArgs(u *url.URL) hclargs.Values {
 	pairs := map[string]string{}
 	for name, values := range u.Query() {
 		pairs[name] = values[len(values)-1]
 	}
-	return args.Strings(pairs)
+	return hclargs.Strings(pairs)
 }
 
 // WithDefault puts a listing of named workspaces in the order that Workspaces promises.

@@ -5,14 +5,14 @@ import (
 	"time"
 )
 
-// Limited is a Slot with a size limit.
+// Limited is a StateClient with a size limit.
 type Limited interface {
 	// Fits is fault.TooLarge if data, as it would be stored, is over the limit.
 	Fits(data []byte) error
 }
 
-// Historian is a Slot whose store keeps earlier copies.
-type Historian interface {
+// Versioned is a StateClient whose store keeps earlier copies.
+type Versioned interface {
 	// Versions lists every copy of this state but the live one, newest first. It
 	// is fault.Unsupported if this particular server has no way to tell.
 	Versions(ctx context.Context) ([]Version, error)
@@ -22,15 +22,15 @@ type Historian interface {
 	DeleteVersion(ctx context.Context, version Version) error
 }
 
-// Chronicler is a Backend whose store keeps the history of a workspace that was deleted.
-type Chronicler interface {
+// DeletedWorkspaceLister is a Backend whose store keeps the history of a workspace that was deleted.
+type DeletedWorkspaceLister interface {
 	// RecordedWorkspaces is like Workspaces, and includes those that have only old copies.
 	RecordedWorkspaces(ctx context.Context) ([]string, error)
 }
 
 // Version is an earlier copy of a state.
 type Version struct {
-	// ID is unique within the slot, and what a user passes to restore.
+	// ID is unique within the state client, and what a user passes to restore.
 	ID string
 	// Kind is the store's word for it, such as "version" or "snapshot".
 	Kind     string
@@ -41,33 +41,33 @@ type Version struct {
 	RetainedUntil time.Time
 }
 
-// Accompanied is a Slot beside which tofu keeps copies as files.
-type Accompanied interface {
-	// Companions returns their paths.
-	Companions() ([]string, error)
+// BackupFileLister is a StateClient beside which tofu keeps copies as files.
+type BackupFileLister interface {
+	// BackupFiles returns their paths.
+	BackupFiles() ([]string, error)
 }
 
-// Obstacle is a Slot that "tofu init" may read although the backend block names another.
-type Obstacle interface {
-	// InTheWay reports whether tofu would find anything there.
-	InTheWay() bool
-	// SetAside hides the state from tofu, and returns where it is then. Read
+// Hider is a StateClient that "tofu init" may read although the backend block names another.
+type Hider interface {
+	// Visible reports whether tofu would find anything there.
+	Visible() bool
+	// Hide hides the state from tofu, and returns where it is then. Read
 	// goes on finding it, and Lock puts it back.
-	SetAside() (string, error)
+	Hide() (string, error)
 }
 
 // Scratcher is a Backend that can be tested without touching a state.
 type Scratcher interface {
-	// Scratch returns a slot beside the states, with their settings, that no real
+	// Scratch returns a state client beside the states, with their settings, that no real
 	// workspace uses. name has only lower-case letters, digits and hyphens. It is
 	// fault.Unsupported if this particular server has no such place.
 	Scratch(name string) (Scratch, error)
 }
 
-// Scratch is a Slot for tests of the store.
+// Scratch is a StateClient for tests of the store.
 type Scratch interface {
-	Slot
-	// Remove deletes the unlocked slot with all its versions and lock records.
+	StateClient
+	// Remove deletes the unlocked state client with all its versions and lock records.
 	Remove(ctx context.Context) error
 }
 

@@ -10,13 +10,13 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
 // Fetch reads one file by its path or bucket URL: a backup, or any state or
 // plan. The manifest is nil if none lies beside it.
-func Fetch(ctx context.Context, table backends.Table, location string, cache *shared.Cache) (*statefile.File, *Manifest, error) {
+func Fetch(ctx context.Context, table backends.Table, location string, cache *memo.Cache) (*statefile.File, *Manifest, error) {
 	kind, folder, err := table.Resolve(location)
 	if err != nil {
 		return nil, nil, err

@@ -22,15 +22,15 @@ var (
 	notSlug    = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 )
 
-// Place is where a state lives.
-type Place struct{ Location, Server string }
+// StateID is where a state lives.
+type StateID struct{ Location, Server string }
 
 // IsBackup reports whether a path or location is named like a backup or a manifest.
 func IsBackup(location string) bool { return backupName.MatchString(location) }
 
 // folder is how a state's backups are found again, so it never changes. A local
 // state is named from a local store, so that the two can be moved together.
-func (s *Store) folder(place Place) string {
+func (s *Store) folder(place StateID) string {
 	location := place.Location
 	if s.dir != "" {
 		location = disk.Relative(s.dir, location)

@@ -17,7 +17,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/internal/versioned"
 )
@@ -45,7 +45,7 @@ type Backup struct {
 }
 
 // Open contacts and creates nothing.
-func Open(table backends.Table, location string, cache *shared.Cache) (*Store, error) {
+func Open(table backends.Table, location string, cache *memo.Cache) (*Store, error) {
 	kind, folder, err := table.Resolve(location)
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (s *Store) backup(name string, m Manifest) Backup {
 // memory; if one fails, no backup is left and its error is returned as it is.
 func (s *Store) Save(ctx context.Context, m Manifest, data []byte, between ...func(*Manifest) error) (Backup, error) {
 	m.FormatVersion, m.Time, m.Keys = formatVersion, time.Now().UTC(), append([]string{}, m.Keys...)
-	name := s.folder(Place{m.Location, m.Server}) + newName(m)
+	name := s.folder(StateID{m.Location, m.Server}) + newName(m)
 	digest := make(chan string, 1)
 	go func() { digest <- Digest(data) }()
 	err := s.create(ctx, name, data)
@@ -135,7 +135,7 @@ func (s *Store) create(ctx context.Context, name string, data []byte) error {
 
 // List returns a state's backups, oldest first. With serials, it returns only
 // those that have one of them. A manifest that is damaged is no backup.
-func (s *Store) List(ctx context.Context, place Place, serials ...uint64) ([]Backup, error) {
+func (s *Store) List(ctx context.Context, place StateID, serials ...uint64) ([]Backup, error) {
 	names, err := s.bucket.List(ctx, s.folder(place))
 	names = slices.DeleteFunc(names, func(name string) bool {
 		serial, ok := serialIn(name)

@@ -23,7 +23,7 @@ type lineStart int
 const (
 	blank lineStart = iota
 	oneColon
-	harmless
+	safeFromManifest
 )
 
 // Defuse returns a writer of text that breaks up workflow commands with a space.
@@ -65,6 +65,6 @@ func (d *defuser) advance(c byte) {
 	case d.line == blank && (c >= utf8.RuneSelf || !unicode.IsGraphic(rune(c)) || c == ' '):
 		// The runner skips leading white space of every script.
 	default:
-		d.line = harmless
+		d.line = safeFromManifest
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -26,8 +26,8 @@ type aesGCMConfig struct {
 	AAD  []byte  `arg:"aad"`
 }
 
-func newAESGCM(values args.Values, _ string) (cipher, error) {
-	return args.Decode[aesGCMConfig](values)
+func newAESGCM(values hclargs.Values, _ string) (cipher, error) {
+	return hclargs.Decode[aesGCMConfig](values)
 }
 
 func newAEAD(key []byte, reason fault.Reason) (stdcipher.AEAD, error) {

@@ -3,7 +3,7 @@ package encryption
 import (
 	"context"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -24,13 +24,13 @@ const (
 	external = "external"
 )
 
-var ciphers = map[string]func(values args.Values, dir string) (cipher, error){
+var ciphers = map[string]func(values hclargs.Values, dir string) (cipher, error){
 	aesGCM:   newAESGCM,
 	external: newExternal,
-	Unencrypted: func(values args.Values, _ string) (cipher, error) {
-		_, err := args.Decode[struct{}](values)
+	Unencrypted: func(values hclargs.Values, _ string) (cipher, error) {
+		_, err := hclargs.Decode[struct{}](values)
 		return nil, err
 	},
 }
 
-var methodSecrets = append(args.Secrets[aesGCMConfig](), args.Secrets[externalConfig]()...)
+var methodSecrets = append(hclargs.Secrets[aesGCMConfig](), hclargs.Secrets[externalConfig]()...)

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const (
@@ -33,7 +33,7 @@ type Config struct {
 type Block struct {
 	Root, Type, Name string
 	Alias            string
-	Args             args.Expressions
+	Args             hclargs.Expressions
 	Range            hcl.Range
 }
 
@@ -121,7 +121,7 @@ func addressOf(traversal hcl.Traversal, root string) (string, bool) {
 	}
 	address := root
 	for _, step := range traversal[1:3] {
-		name, ok := args.StepName(step)
+		name, ok := hclargs.StepName(step)
 		if !ok {
 			return "", false
 		}
@@ -177,9 +177,9 @@ func (c *Config) Merge(override *Config) *Config {
 }
 
 func constant(attribute *hcl.Attribute, wanted cty.Type) (cty.Value, error) {
-	value, err := args.Evaluate(attribute.Expr, args.Constants{}, nil)
+	value, err := hclargs.Evaluate(attribute.Expr, hclargs.Constants{}, nil)
 	if err != nil || value.IsNull() || value.Type() != wanted {
-		return cty.NilVal, args.ErrorAt(attribute.Range, "%s must be a constant %s", attribute.Name, wanted.FriendlyName())
+		return cty.NilVal, hclargs.ErrorAt(attribute.Range, "%s must be a constant %s", attribute.Name, wanted.FriendlyName())
 	}
 	return value, nil
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 func TestABadConfigurationIsRefusedWithItsLine(t *testing.T) {
@@ -89,7 +89,7 @@ func TestBlocksMergeByArgumentButKeepTheAliasOfTheCode(t *testing.T) {
 		encrypted_metadata_alias = "ignored"
 	}`)
 	require.Equal(t, []string{"hash_function", "iterations", "passphrase"}, config.Blocks["key_provider.pbkdf2.a"].Args.Names())
-	chain, err := keyring.Chain(config, encryption.State, encryption.Place{Scope: args.Constants{}})
+	chain, err := keyring.Chain(config, encryption.State, encryption.EvalScope{Scope: hclargs.Constants{}})
 	require.NoError(t, err)
 	requireOpens(t, chain, sealed(t, underA))
 }
@@ -108,17 +108,17 @@ func TestFingerprintsAreEqualWhereFilesOpenBothWays(t *testing.T) {
 	require.NotEqual(t, a, fingerprint("a", "a", "", "aad = [1]"))
 }
 
-func TestAStoredRecipeHoldsNoSecretAndRunsNothing(t *testing.T) {
-	blueprint := chainOf(t, underA).Primary().Blueprint()
-	require.NotContains(t, blueprint.Recipe(), fixtures.Canary)
-	require.Equal(t, []string{"key_provider.pbkdf2.a.passphrase"}, blueprint.Withheld)
+func TestStoredEncryptionHCLHoldsNoSecretAndRunsNothing(t *testing.T) {
+	spec := chainOf(t, underA).Primary().MethodSpec()
+	require.NotContains(t, spec.EncryptionHCL(), fixtures.Canary)
+	require.Equal(t, []string{"key_provider.pbkdf2.a.passphrase"}, spec.Withheld)
 
-	_, err := keyring.BindRecipe(`key_provider "external" "a" { command = ["true"] }`+"\n"+
-		encryption.MethodOn("key_provider.external.a").Text+state("aes_gcm.a"), encryption.Place{Scope: args.Constants{}})
+	_, err := keyring.BindEncryptionHCL(`key_provider "external" "a" { command = ["true"] }`+"\n"+
+		encryption.MethodOn("key_provider.external.a").Text+state("aes_gcm.a"), encryption.EvalScope{Scope: hclargs.Constants{}})
 	requireFault(t, err, fault.NoKey, "external program")
-	_, err = keyring.BindRecipe(key("a", "a", "", "aad = [for a in [1] : a]")+state("aes_gcm.a"), encryption.Place{Scope: args.Constants{}})
+	_, err = keyring.BindEncryptionHCL(key("a", "a", "", "aad = [for a in [1] : a]")+state("aes_gcm.a"), encryption.EvalScope{Scope: hclargs.Constants{}})
 	requireFault(t, err, fault.NoKey, "may not compute")
-	_, err = keyring.BindRecipe("a = "+strings.Repeat("!", 1<<20), encryption.Place{Scope: args.Constants{}})
+	_, err = keyring.BindEncryptionHCL("a = "+strings.Repeat("!", 1<<20), encryption.EvalScope{Scope: hclargs.Constants{}})
 	requireFault(t, err, fault.TooLarge)
 }
 

@@ -3,7 +3,7 @@ package encryption
 import (
 	"context"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/program"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
@@ -15,8 +15,8 @@ type externalConfig struct {
 	dir            string
 }
 
-func newExternal(values args.Values, dir string) (cipher, error) {
-	c, err := args.Decode[externalConfig](values)
+func newExternal(values hclargs.Values, dir string) (cipher, error) {
+	c, err := hclargs.Decode[externalConfig](values)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Fingerprint is equal for methods that open each other's files, however they
@@ -20,7 +20,7 @@ func (m *Method) Fingerprint() (string, error) {
 	}
 	type part struct {
 		Type, StoredAs string
-		Args           args.Values
+		Args           hclargs.Values
 	}
 	var parts []part
 	standIns := keyValues(m.providers, make([]UsedKey, len(m.providers)))
@@ -46,13 +46,13 @@ func (m *Method) KeyIdentity() (identity string, ok bool) {
 	if len(m.providers) != 1 {
 		return "", false
 	}
-	block, values := m.providers[0], args.Values{}
+	block, values := m.providers[0], hclargs.Values{}
 	for name, expr := range m.identityOf(block) {
-		if variable, isVariable := args.VariableOf(expr); isVariable && name == passphraseArgument {
+		if variable, isVariable := hclargs.VariableOf(expr); isVariable && name == passphraseArgument {
 			values[name] = cty.StringVal(variable)
 			continue
 		}
-		value, err := args.Evaluate(expr, m.place.Scope, nil)
+		value, err := hclargs.Evaluate(expr, m.place.Scope, nil)
 		if err != nil || slices.Contains(m.keyring.kinds[block.Type].Secrets, name) {
 			return "", false
 		}
@@ -62,8 +62,8 @@ func (m *Method) KeyIdentity() (identity string, ok bool) {
 	return identity, err == nil
 }
 
-func (m *Method) identityOf(provider *Block) args.Expressions {
-	exprs := args.Expressions{}
+func (m *Method) identityOf(provider *Block) hclargs.Expressions {
+	exprs := hclargs.Expressions{}
 	for _, name := range m.keyring.kinds[provider.Type].Identity {
 		if expr, ok := provider.Args[name]; ok {
 			exprs[name] = expr
@@ -73,8 +73,8 @@ func (m *Method) identityOf(provider *Block) args.Expressions {
 }
 
 // normalised drops the differences in spelling that no provider minds.
-func (m *Method) normalised(block *Block, values args.Values) args.Values {
-	kind, plain := m.keyring.kinds[block.Type], args.Values{}
+func (m *Method) normalised(block *Block, values hclargs.Values) hclargs.Values {
+	kind, plain := m.keyring.kinds[block.Type], hclargs.Values{}
 	for name, value := range values {
 		value, _ = value.UnmarkDeep()
 		if value.IsNull() || value.CanIterateElements() && value.LengthInt() == 0 {

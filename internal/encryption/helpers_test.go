@@ -9,16 +9,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/keyproviders/builtin"
 )
 
 // One keyring for all tests, so that each passphrase is derived once.
-var keyring = encryption.NewKeyring(builtin.Kinds(), &shared.Cache{})
+var keyring = encryption.NewKeyring(builtin.Kinds(), &memo.Cache{})
 
 const plain = "method \"unencrypted\" \"plain\" {}\n"
 
@@ -54,7 +54,7 @@ func bind(text string) (encryption.Chain, error) {
 	if err != nil {
 		return nil, err
 	}
-	return keyring.Chain(config, encryption.State, encryption.Place{Scope: args.Constants{}})
+	return keyring.Chain(config, encryption.State, encryption.EvalScope{Scope: hclargs.Constants{}})
 }
 
 func chainOf(t *testing.T, text string) encryption.Chain {

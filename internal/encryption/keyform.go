@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const (
@@ -39,9 +39,9 @@ type KeyForm struct {
 func (f KeyForm) IsFile() bool { return strings.HasSuffix(f.Text, ".hcl") }
 
 // ParseKey turns a form into the blocks that use that key.
-func (k *Keyring) ParseKey(form KeyForm) (Blueprint, error) {
+func (k *Keyring) ParseKey(form KeyForm) (MethodSpec, error) {
 	if form.Name != "" && !hclsyntax.ValidIdentifier(form.Name) || form.Name != "" && !validName.MatchString(form.Name) {
-		return Blueprint{}, fault.New(fault.Usage, "--key-name must start with a letter and have only letters, digits, _ and -")
+		return MethodSpec{}, fault.New(fault.Usage, "--key-name must start with a letter and have only letters, digits, _ and -")
 	}
 	if form.IsFile() {
 		return keyFile(form)
@@ -56,7 +56,7 @@ func (k *Keyring) ParseKey(form KeyForm) (Blueprint, error) {
 		}
 		values, err := kind.Parse(strings.ReplaceAll(form.Text, workspaceHolder, workspaceToken))
 		if err != nil {
-			return Blueprint{}, fault.New(fault.Usage, "%w", err)
+			return MethodSpec{}, fault.New(fault.Usage, "%w", err)
 		}
 		if values != nil {
 			body := hclwrite.NewEmptyFile()
@@ -66,15 +66,15 @@ func (k *Keyring) ParseKey(form KeyForm) (Blueprint, error) {
 		}
 	}
 	// The text is not repeated: a common mistake is to pass the passphrase itself.
-	return Blueprint{}, fault.New(fault.Usage, "the key is not in a known form").
+	return MethodSpec{}, fault.New(fault.Usage, "the key is not in a known form").
 		WithHint("Use passphrase:VARIABLE, arn:aws:kms:..., aws:alias/NAME, projects/P/locations/L/keyRings/R/cryptoKeys/K, " +
 			"https://VAULT.vault.azure.net/keys/NAME, openbao:[MOUNT/]NAME, or a FILE.hcl with a key_provider block.")
 }
 
 // identityText is what a provider's name derives from. Names end up in stored
 // files, so this must never change.
-func (k *Keyring) identityText(providerType string, values args.Values) string {
-	identity := args.Values{}
+func (k *Keyring) identityText(providerType string, values hclargs.Values) string {
+	identity := hclargs.Values{}
 	for _, name := range k.kinds[providerType].Identity {
 		identity[name] = values[name]
 	}
@@ -83,20 +83,20 @@ func (k *Keyring) identityText(providerType string, values args.Values) string {
 	return strings.Join(strings.Fields(string(file.Bytes())), " ")
 }
 
-func passphraseKey(variable string, form KeyForm) (Blueprint, error) {
+func passphraseKey(variable string, form KeyForm) (MethodSpec, error) {
 	expression, variables := "var."+variable, []string{variable}
 	if strings.Contains(variable, workspaceHolder) {
 		expression, variables = "{\n", nil
 		for _, workspace := range form.Workspaces {
 			name := strings.ReplaceAll(variable, workspaceHolder, NamePart(workspace, "_"))
-			expression += args.Quote(workspace) + " = var." + name + "\n"
+			expression += hclargs.Quote(workspace) + " = var." + name + "\n"
 			variables = append(variables, name)
 		}
 		expression += "}[terraform.workspace]"
 	}
 	for _, name := range variables {
 		if !hclsyntax.ValidIdentifier(name) {
-			return Blueprint{}, fault.New(fault.Usage, "%s takes the name of a variable, not the passphrase", passphraseForm).
+			return MethodSpec{}, fault.New(fault.Usage, "%s takes the name of a variable, not the passphrase", passphraseForm).
 				WithHint("Set TF_VAR_state_passphrase, and pass passphrase:state_passphrase.")
 		}
 	}
@@ -122,20 +122,20 @@ func (f KeyForm) ForStack(stack string) KeyForm {
 	return f
 }
 
-func newKey(providerType, body, identity string, form KeyForm) Blueprint {
+func newKey(providerType, body, identity string, form KeyForm) MethodSpec {
 	name := form.Name
 	if name == "" {
 		name = fmt.Sprintf("k_%.3x", sha256.Sum256([]byte(providerType+"\n"+identity)))
 	}
-	provider := Piece{
+	provider := BlockText{
 		providerRoot + "." + providerType + "." + name,
 		string(hclwrite.Format(fmt.Appendf(nil, "key_provider %q %q {\n%s}\n", providerType, name, body))),
 	}
-	return Blueprint{Pieces: []Piece{provider, MethodOn(provider.Address)}}
+	return MethodSpec{Blocks: []BlockText{provider, MethodOn(provider.Address)}}
 }
 
 // MethodOn returns an aes_gcm method named after its provider.
-func MethodOn(provider string) Piece {
+func MethodOn(provider string) BlockText {
 	name := provider[strings.LastIndex(provider, ".")+1:]
-	return Piece{"method.aes_gcm." + name, fmt.Sprintf("method \"aes_gcm\" %q {\n  keys = %s\n}\n", name, provider)}
+	return BlockText{"method.aes_gcm." + name, fmt.Sprintf("method \"aes_gcm\" %q {\n  keys = %s\n}\n", name, provider)}
 }

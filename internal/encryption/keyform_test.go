@@ -7,9 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Addresses end up in stored files, so those here must never change.
@@ -25,17 +25,17 @@ var forms = []struct{ text, address, argument string }{
 	{"openbao:team/transit/state", "openbao.k_3a1221", `team/transit"`},
 }
 
-func parseKey(text string) (encryption.Blueprint, error) {
+func parseKey(text string) (encryption.MethodSpec, error) {
 	return keyring.ParseKey(encryption.KeyForm{Text: text, Workspaces: []string{"default", "eu-1"}})
 }
 
 func TestEveryFormHasAFixedName(t *testing.T) {
 	t.Setenv("AWS_REGION", "us-east-1")
 	for _, form := range forms {
-		blueprint, err := parseKey(form.text)
+		spec, err := parseKey(form.text)
 		require.NoError(t, err, form.text)
-		require.Equal(t, "key_provider."+form.address, blueprint.Pieces[0].Address)
-		require.Contains(t, strings.Join(strings.Fields(blueprint.Blocks()), " "), form.argument)
+		require.Equal(t, "key_provider."+form.address, spec.Blocks[0].Address)
+		require.Contains(t, strings.Join(strings.Fields(spec.Text()), " "), form.argument)
 
 		named, err := keyring.ParseKey(encryption.KeyForm{Text: form.text, Name: "mine", Workspaces: []string{"default"}})
 		require.NoError(t, err)
@@ -59,10 +59,10 @@ func TestAKeyFileOpensWhatItsBlockWrote(t *testing.T) {
 		files = append(files, save([]byte("# clé\n"+provider)))
 	}
 	for _, content := range files {
-		blueprint, err := parseKey(writeFile(t, "ma clé.hcl", content))
+		spec, err := parseKey(writeFile(t, "ma clé.hcl", content))
 		require.NoError(t, err)
-		require.NotContains(t, blueprint.Blocks(), "\r")
-		method, err := keyring.Bind(blueprint, encryption.Place{Scope: args.Constants{}})
+		require.NotContains(t, spec.Text(), "\r")
+		method, err := keyring.Bind(spec, encryption.EvalScope{Scope: hclargs.Constants{}})
 		require.NoError(t, err)
 		requireOpens(t, encryption.Chain{method}, sealed(t, underA))
 	}
@@ -87,29 +87,29 @@ func FuzzKeyForm(f *testing.F) {
 		if (encryption.KeyForm{Text: text}).IsFile() {
 			return
 		}
-		blueprint, err := parseKey(text)
+		spec, err := parseKey(text)
 		if err != nil {
 			require.Equal(t, fault.Usage, fault.ReasonOf(err))
 			return
 		}
-		config, err := encryption.ParseText([]byte(blueprint.Recipe()), "key")
+		config, err := encryption.ParseText([]byte(spec.EncryptionHCL()), "key")
 		require.NoError(t, err)
 		require.Len(t, config.Blocks, 2)
 		perWorkspace := false
-		for _, expr := range config.Blocks[blueprint.Pieces[0].Address].Args {
+		for _, expr := range config.Blocks[spec.Blocks[0].Address].Args {
 			for _, reference := range expr.Variables() {
 				require.Contains(t, []string{"var", "terraform"}, reference.RootName())
 				perWorkspace = perWorkspace || reference.RootName() == "terraform"
 			}
 			if len(expr.Variables()) == 0 {
-				_, err := args.Evaluate(expr, args.Constants{}, nil)
+				_, err := hclargs.Evaluate(expr, hclargs.Constants{}, nil)
 				require.NoError(t, err)
 			}
 		}
 		if perWorkspace {
 			require.Contains(t, text, "{workspace}")
 		} else if strings.Contains(text, "{workspace}") {
-			require.NotContains(t, blueprint.Blocks(), "terraform.workspace", "the reference has become text")
+			require.NotContains(t, spec.Text(), "terraform.workspace", "the reference has become text")
 		}
 	})
 }

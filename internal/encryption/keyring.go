@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -15,11 +15,11 @@ import (
 // over one run.
 type Keyring struct {
 	kinds map[string]keyproviders.Kind
-	cache *shared.Cache
+	cache *memo.Cache
 }
 
 // NewKeyring returns a keyring for one run.
-func NewKeyring(kinds []keyproviders.Kind, cache *shared.Cache) *Keyring {
+func NewKeyring(kinds []keyproviders.Kind, cache *memo.Cache) *Keyring {
 	k := &Keyring{kinds: map[string]keyproviders.Kind{}, cache: cache}
 	for _, kind := range kinds {
 		k.kinds[kind.Type] = kind
@@ -36,33 +36,33 @@ func (k *Keyring) SecretArguments() []string {
 	return paths
 }
 
-// Place is where a configuration is evaluated: one workspace of one stack.
-type Place struct {
-	Scope args.Scope
+// EvalScope is where a configuration is evaluated: one workspace of one stack.
+type EvalScope struct {
+	Scope hclargs.Scope
 	Dir   string
 }
 
 // Chain binds a target's methods, checking what needs no evaluation. A target
 // that the configuration lacks has an empty chain.
-func (k *Keyring) Chain(config *Config, name TargetName, place Place) (Chain, error) {
+func (k *Keyring) Chain(config *Config, name TargetName, place EvalScope) (Chain, error) {
 	target := config.Targets[name]
 	if target == nil {
 		return nil, nil
 	}
 	if target.Method == "" {
-		return nil, incomplete(args.ErrorAt(target.Range, "the %s block has no method", name.Block))
+		return nil, incomplete(hclargs.ErrorAt(target.Range, "the %s block has no method", name.Block))
 	}
 	var chain Chain
 	for _, address := range target.Methods() {
 		if config.Blocks[address] == nil {
-			return nil, incomplete(args.ErrorAt(target.Range, "%s is not declared", address))
+			return nil, incomplete(hclargs.ErrorAt(target.Range, "%s is not declared", address))
 		}
 		method, err := k.Method(config, address, place)
 		if err != nil {
 			return nil, err
 		}
 		if target.Enforced && method.Plain() {
-			return nil, args.ErrorAt(target.Range, "the %s block is enforced, but its chain has the unencrypted method", name.Block).
+			return nil, hclargs.ErrorAt(target.Range, "the %s block is enforced, but its chain has the unencrypted method", name.Block).
 				WithHint("Remove enforced = true until every state is encrypted; drop-fallback puts it back.")
 		}
 		chain = append(chain, method)
@@ -75,10 +75,10 @@ func incomplete(err *fault.Error) error {
 }
 
 // Method binds the declared method at address.
-func (k *Keyring) Method(config *Config, address string, place Place) (*Method, error) {
+func (k *Keyring) Method(config *Config, address string, place EvalScope) (*Method, error) {
 	m := &Method{keyring: k, place: place, block: config.Blocks[address]}
 	if _, known := ciphers[m.block.Type]; !known {
-		return nil, args.ErrorAt(m.block.Range, "the method type %q is not one of %s", m.block.Type, joinedKeys(ciphers))
+		return nil, hclargs.ErrorAt(m.block.Range, "the method type %q is not one of %s", m.block.Type, joinedKeys(ciphers))
 	}
 	return m, m.collectProviders(config, m.block, nil)
 }
@@ -89,20 +89,20 @@ func (m *Method) collectProviders(config *Config, user *Block, path []string) er
 		provider := config.Blocks[address]
 		switch {
 		case provider == nil:
-			return incomplete(args.ErrorAt(user.Range, "%s refers to %s, which is not declared", user.Address(), address))
+			return incomplete(hclargs.ErrorAt(user.Range, "%s refers to %s, which is not declared", user.Address(), address))
 		case slices.Contains(path, address):
-			return args.ErrorAt(user.Range, "%s depends on itself", address)
+			return hclargs.ErrorAt(user.Range, "%s depends on itself", address)
 		case slices.Contains(m.providers, provider):
 			continue
 		}
 		if _, known := m.keyring.kinds[provider.Type]; !known {
-			return args.ErrorAt(provider.Range, "the key provider type %q is not one of %s", provider.Type, joinedKeys(m.keyring.kinds))
+			return hclargs.ErrorAt(provider.Range, "the key provider type %q is not one of %s", provider.Type, joinedKeys(m.keyring.kinds))
 		}
 		if err := m.collectProviders(config, provider, append(path, address)); err != nil {
 			return err
 		}
 		if slices.Contains(m.KeyNames(), provider.StoredAs()) {
-			return args.ErrorAt(provider.Range, "two providers of %s store their metadata as %q", m.Address(), provider.StoredAs())
+			return hclargs.ErrorAt(provider.Range, "two providers of %s store their metadata as %q", m.Address(), provider.StoredAs())
 		}
 		m.providers = append(m.providers, provider)
 	}

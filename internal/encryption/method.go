@@ -9,17 +9,17 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
-// Method is a method block with the providers behind it, at one Place. Its
+// Method is a method block with the providers behind it, at one EvalScope. Its
 // arguments are evaluated only when a key is needed.
 type Method struct {
 	keyring *Keyring
-	place   Place
+	place   EvalScope
 	block   *Block
 	// providers has each after those that it refers to.
 	providers []*Block
@@ -37,7 +37,7 @@ type UsedKey struct {
 
 type providerSettings struct {
 	Type string
-	Args args.Values
+	Args hclargs.Values
 }
 
 // Address is the method's address in its configuration.
@@ -145,7 +145,7 @@ func (m *Method) resolve(ctx context.Context, get func(context.Context, UsedKey)
 }
 
 func invalid(block *Block, err error) error {
-	return fault.New(fault.ReasonOf(err), "%s: %s: %w", args.Position(block.Range), block.Address(), err)
+	return fault.New(fault.ReasonOf(err), "%s: %s: %w", hclargs.Position(block.Range), block.Address(), err)
 }
 
 // keyValues is the key_provider object. Only one direction is needed at a time,

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
@@ -125,7 +125,7 @@ func (c Chain) findRenamed(ctx context.Context, file *statefile.File) error {
 		}
 		for i, key := range opened.Keys {
 			if configured := method.providers[i].StoredAs(); key.StoredAs != configured {
-				hint := fmt.Sprintf("Add to the block of %s:  %s = %s", key.Address, aliasName, args.Quote(key.StoredAs))
+				hint := fmt.Sprintf("Add to the block of %s:  %s = %s", key.Address, aliasName, hclargs.Quote(key.StoredAs))
 				if slices.ContainsFunc(c, func(other *Method) bool { return slices.Contains(other.KeyNames(), key.StoredAs) }) {
 					hint += "\nThen give another name to the provider that now has that one."
 				}

@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -34,13 +34,13 @@ func ParseText(source []byte, filename string) (*Config, error) {
 	if err != nil {
 		return nil, fault.New(fault.Config, "%s: %w", filename, err)
 	}
-	body, err := args.Parse(source, filename, strings.HasPrefix(strings.TrimSpace(string(source)), "{"))
+	body, err := hclargs.Parse(source, filename, strings.HasPrefix(strings.TrimSpace(string(source)), "{"))
 	if err != nil {
 		return nil, err
 	}
 	if content, _, _ := body.PartialContent(wrapperSchema); len(content.Blocks) > 0 {
 		wrapper := content.Blocks[0]
-		return nil, args.ErrorAt(wrapper.DefRange, "it must hold the inside of the encryption block, but it has a %q block around that", wrapper.Type).
+		return nil, hclargs.ErrorAt(wrapper.DefRange, "it must hold the inside of the encryption block, but it has a %q block around that", wrapper.Type).
 			WithHint("Remove the terraform { encryption { ... } } wrapper.")
 	}
 	return Parse(body)
@@ -57,7 +57,7 @@ func Parse(body hcl.Body) (*Config, error) {
 
 func (c *Config) addBlocks(body hcl.Body, schema *hcl.BodySchema) error {
 	content, diagnostics := body.Content(schema)
-	if err := args.Diagnose(diagnostics); err != nil {
+	if err := hclargs.Diagnose(diagnostics); err != nil {
 		return err
 	}
 	for _, block := range content.Blocks {
@@ -78,16 +78,16 @@ func (c *Config) addBlocks(body hcl.Body, schema *hcl.BodySchema) error {
 }
 
 func (c *Config) addBlock(source *hcl.Block) error {
-	exprs, err := args.FromBody(source.Body)
+	exprs, err := hclargs.FromBody(source.Body)
 	if err != nil {
 		return err
 	}
 	block := &Block{Root: source.Type, Type: source.Labels[0], Name: source.Labels[1], Args: exprs, Range: source.DefRange}
 	if !validName.MatchString(block.Name) {
-		return args.ErrorAt(block.Range, "the name %q may have only letters, digits, _ and -", block.Name)
+		return hclargs.ErrorAt(block.Range, "the name %q may have only letters, digits, _ and -", block.Name)
 	}
 	if c.Blocks[block.Address()] != nil {
-		return args.ErrorAt(block.Range, "%s is declared twice", block.Address())
+		return hclargs.ErrorAt(block.Range, "%s is declared twice", block.Address())
 	}
 	if expr, ok := exprs[aliasName]; ok && !block.IsMethod() {
 		alias, err := constant(&hcl.Attribute{Name: aliasName, Expr: expr, Range: expr.Range()}, cty.String)
@@ -132,7 +132,7 @@ func referenceIn(expr hcl.Expression) hcl.Traversal {
 func (c *Config) addTarget(source *hcl.Block) error {
 	name := TargetName{Block: source.Type, Source: strings.Join(source.Labels, "")}
 	if c.Targets[name] != nil {
-		return args.ErrorAt(source.DefRange, "the %s block is declared twice", source.Type)
+		return hclargs.ErrorAt(source.DefRange, "the %s block is declared twice", source.Type)
 	}
 	target, err := parseTarget(source, !name.IsRemote())
 	c.Targets[name] = target
@@ -145,7 +145,7 @@ func parseTarget(source *hcl.Block, enforceable bool) (*Target, error) {
 		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: "enforced"})
 	}
 	content, diagnostics := source.Body.Content(schema)
-	if err := args.Diagnose(diagnostics); err != nil {
+	if err := hclargs.Diagnose(diagnostics); err != nil {
 		return nil, err
 	}
 	target := &Target{Range: source.DefRange}
@@ -159,7 +159,7 @@ func parseTarget(source *hcl.Block, enforceable bool) (*Target, error) {
 	if attribute := content.Attributes[methodRoot]; attribute != nil {
 		var ok bool
 		if target.Method, ok = addressOf(referenceIn(attribute.Expr), methodRoot); !ok {
-			return nil, args.ErrorAt(attribute.Range, "method must be a reference such as method.aes_gcm.main")
+			return nil, hclargs.ErrorAt(attribute.Range, "method must be a reference such as method.aes_gcm.main")
 		}
 	}
 	for i, block := range content.Blocks {
@@ -168,7 +168,7 @@ func parseTarget(source *hcl.Block, enforceable bool) (*Target, error) {
 			return nil, err
 		}
 		if i > 0 || fallback.Method == "" {
-			return nil, args.ErrorAt(block.DefRange, "a block takes one fallback, which needs a method; longer chains nest")
+			return nil, hclargs.ErrorAt(block.DefRange, "a block takes one fallback, which needs a method; longer chains nest")
 		}
 		target.Fallbacks = fallback.Methods()
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
@@ -42,7 +42,7 @@ func (m *Method) NewSealer(ctx context.Context) (*Sealer, error) {
 		return nil, fmt.Errorf("cannot recover a key that was just made: %w", err)
 	}
 	for i := range s.Keys {
-		s.Keys[i].Standing = keyproviders.Current
+		s.Keys[i].VersionStatus = keyproviders.Current
 	}
 	return s, nil
 }
@@ -98,7 +98,7 @@ func (m *Method) Prove(ctx context.Context) error {
 	for _, key := range used {
 		id.Providers = append(id.Providers, key.settings)
 	}
-	_, err = shared.Get(m.keyring.cache, id, func() (*statefile.File, error) {
+	_, err = memo.Get(m.keyring.cache, id, func() (*statefile.File, error) {
 		sealer, err := m.NewSealer(ctx)
 		if err != nil {
 			return nil, err
@@ -114,7 +114,7 @@ func (m *Method) Opens(ctx context.Context, writer *Method) bool {
 	var id trial
 	id.Reader, _ = m.Fingerprint()
 	id.Writer, _ = writer.Fingerprint()
-	opens, _ := shared.Get(m.keyring.cache, id, func() (bool, error) {
+	opens, _ := memo.Get(m.keyring.cache, id, func() (bool, error) {
 		sealer, err := writer.NewSealer(ctx)
 		if err == nil {
 			sealer.reader, _, err = m.recover(ctx, sealer.meta)

@@ -18,7 +18,7 @@ var assignment = regexp.MustCompile(`(?m)^(\w+)=(?:'([^']*)'|(.*))$`)
 // openVectors opens the files that real tofu wrote, with their own configuration:
 // either those whose external program is Python, or the others.
 func openVectors(t *testing.T, python bool) (count int) {
-	dirs, err := filepath.Glob(fixtures.Path("fixtures", "vectors", "*-tofu*"))
+	dirs, err := filepath.Glob(fixtures.Path("fixtures", "data", "vectors", "*-tofu*"))
 	require.NoError(t, err)
 	for _, dir := range dirs {
 		if scripts, _ := filepath.Glob(filepath.Join(dir, "*.py")); python != (len(scripts) > 0) {
@@ -36,7 +36,7 @@ func openVectors(t *testing.T, python bool) (count int) {
 			}
 			s, err := stack.Load(&stack.Files{}, dir, stack.Inputs{})
 			require.NoError(t, err)
-			chain, err := keyring.Chain(s.Encryption, encryption.State, s.Place("default"))
+			chain, err := keyring.Chain(s.Encryption, encryption.State, s.EvalScope("default"))
 			require.NoError(t, err)
 			opened, err := chain.Open(t.Context(), parse(t, read("terraform.tfstate")))
 			require.NoError(t, err)

@@ -13,7 +13,7 @@ import (
 
 // FuzzPins checks that whatever is read is written back with no pin lost.
 func FuzzPins(f *testing.F) {
-	frozen, err := os.ReadFile(fixtures.Path("fixtures", "format1", pins.FileName))
+	frozen, err := os.ReadFile(fixtures.Path("fixtures", "data", "format1", pins.FileName))
 	require.NoError(f, err)
 	f.Add(frozen)
 	f.Add(fixtures.Savings["PowerShell"](frozen))

@@ -16,15 +16,15 @@ func (p *plan) check(edited *stack.Stack) (warnings []string, err error) {
 			if n.method.Plain() {
 				continue
 			}
-			method, err := p.index.tools.Keyring.Method(edited.Encryption, address, edited.Place(n.in))
+			method, err := p.index.tools.Keyring.Method(edited.Encryption, address, edited.EvalScope(n.in))
 			if err != nil {
 				return nil, err
 			}
 			if theirs, err := n.method.Fingerprint(); err == nil {
 				if ours, _ := method.Fingerprint(); ours != theirs {
-					variables := strings.Join(n.method.Blueprint().Variables, ", ")
+					variables := strings.Join(n.method.MethodSpec().Variables, ", ")
 					return nil, fault.New(fault.ManualEdit, "the variable %s has another value there, or none", variables).
-						WithHint("Pass the producer's passphrase in a variable, and add to the encryption block:\n\n%s", p.wish.Text(p.stack.Encryption))
+						WithHint("Pass the producer's passphrase in a variable, and add to the encryption block:\n\n%s", p.desired.Text(p.stack.Encryption))
 				}
 			}
 			feature := method.NewestFeature()
@@ -34,7 +34,7 @@ func (p *plan) check(edited *stack.Stack) (warnings []string, err error) {
 			}
 			warning, err := edited.CheckVersion(feature)
 			if err != nil {
-				return nil, fault.New(fault.ManualEdit, "%w", err).WithHint("%s Then add to the encryption block:\n\n%s", fault.HintOf(err), p.wish.Text(p.stack.Encryption))
+				return nil, fault.New(fault.ManualEdit, "%w", err).WithHint("%s Then add to the encryption block:\n\n%s", fault.HintOf(err), p.desired.Text(p.stack.Encryption))
 			}
 			if warning != "" && !slices.Contains(warnings, warning) {
 				warnings = append(warnings, warning)

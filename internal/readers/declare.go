@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // methodFor returns the address of a method that meets all the needs, declaring one if there is none.
@@ -21,24 +21,24 @@ func (p *plan) methodFor(needs []need) (string, error) {
 			return address, nil
 		}
 	}
-	blueprint, err := blueprintFor(needs)
+	spec, err := specFor(needs)
 	if err != nil {
 		return "", err
 	}
-	for _, piece := range blueprint.Pieces {
-		if p.config.Blocks[piece.Address] != nil {
-			blueprint = blueprint.Renamed(piece.Address, p.freeName(piece.Address), true)
+	for _, blockText := range spec.Blocks {
+		if p.config.Blocks[blockText.Address] != nil {
+			spec = spec.Renamed(blockText.Address, p.freeName(blockText.Address), true)
 		}
 	}
-	declared, err := encryption.ParseText([]byte(blueprint.Blocks()), "the producer's key")
+	declared, err := encryption.ParseText([]byte(spec.Text()), "the producer's key")
 	if err != nil {
 		return "", err
 	}
 	if p.added == nil {
 		p.added = map[string][]need{}
 	}
-	p.config, p.wish.Add, p.added[blueprint.Method()] = p.config.Merge(declared), append(p.wish.Add, blueprint), needs
-	return blueprint.Method(), nil
+	p.config, p.desired.Add, p.added[spec.Method()] = p.config.Merge(declared), append(p.desired.Add, spec), needs
+	return spec.Method(), nil
 }
 
 func (p *plan) freeName(address string) string {
@@ -49,26 +49,26 @@ func (p *plan) freeName(address string) string {
 	return address[strings.LastIndex(address, ".")+1:] + suffix
 }
 
-// blueprintFor describes one method that is, in each workspace of the reader, the key needed there.
-func blueprintFor(needs []need) (encryption.Blueprint, error) {
+// specFor describes one method that is, in each workspace of the reader, the key needed there.
+func specFor(needs []need) (encryption.MethodSpec, error) {
 	if needs[0].method.Plain() {
 		return encryption.Plaintext(), nil
 	}
-	merged, byWorkspace := needs[0].method.Blueprint(), map[string]encryption.Blueprint{}
+	merged, byWorkspace := needs[0].method.MethodSpec(), map[string]encryption.MethodSpec{}
 	for _, n := range needs {
-		blueprint := n.method.Blueprint()
-		if earlier, known := byWorkspace[n.in]; known && earlier.Blocks() != blueprint.Blocks() || len(blueprint.Pieces) != len(merged.Pieces) {
+		spec := n.method.MethodSpec()
+		if earlier, known := byWorkspace[n.in]; known && earlier.Text() != spec.Text() || len(spec.Blocks) != len(merged.Blocks) {
 			return merged, fault.New(fault.ManualEdit, "its variables decide which of several keys it needs")
 		}
-		byWorkspace[n.in], merged.Variables = blueprint, append(merged.Variables, blueprint.Variables...)
+		byWorkspace[n.in], merged.Variables = spec, append(merged.Variables, spec.Variables...)
 	}
-	merged.Pieces = slices.Clone(merged.Pieces)
-	for i, piece := range merged.Pieces {
-		file, body := parsePiece(piece)
+	merged.Blocks = slices.Clone(merged.Blocks)
+	for i, blockText := range merged.Blocks {
+		file, body := parseBlockText(blockText)
 		for name := range body.Attributes() {
 			texts := map[string]string{}
-			for workspace, blueprint := range byWorkspace {
-				_, other := parsePiece(blueprint.Pieces[i])
+			for workspace, spec := range byWorkspace {
+				_, other := parseBlockText(spec.Blocks[i])
 				if texts[workspace] = "null"; other.GetAttribute(name) != nil {
 					texts[workspace] = strings.TrimSpace(string(other.GetAttribute(name).Expr().BuildTokens(nil).Bytes()))
 				}
@@ -77,13 +77,13 @@ func blueprintFor(needs []need) (encryption.Blueprint, error) {
 				body.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: []byte(perWorkspace(texts))}})
 			}
 		}
-		merged.Pieces[i].Text = string(hclwrite.Format(file.Bytes()))
+		merged.Blocks[i].Text = string(hclwrite.Format(file.Bytes()))
 	}
 	return merged, nil
 }
 
-func parsePiece(piece encryption.Piece) (*hclwrite.File, *hclwrite.Body) {
-	file, _ := hclwrite.ParseConfig([]byte(piece.Text), "", hcl.InitialPos) // Pieces always parse.
+func parseBlockText(blockText encryption.BlockText) (*hclwrite.File, *hclwrite.Body) {
+	file, _ := hclwrite.ParseConfig([]byte(blockText.Text), "", hcl.InitialPos) // Blocks always parse.
 	return file, file.Body().Blocks()[0].Body()
 }
 
@@ -96,7 +96,7 @@ func perWorkspace(texts map[string]string) string {
 	templates, table := map[string]string{}, ""
 	for _, workspace := range slices.Sorted(maps.Keys(texts)) {
 		text := texts[workspace]
-		table += args.Quote(workspace) + " = " + text + "\n"
+		table += hclargs.Quote(workspace) + " = " + text + "\n"
 		if templates[workspace] = text; strings.HasPrefix(text, `"`) {
 			templates[workspace] = strings.ReplaceAll(text, workspace, "${terraform.workspace}")
 		}

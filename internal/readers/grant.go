@@ -81,15 +81,15 @@ func (x *Index) grant(trial *stack.Files, r *reader, states []State, outcome *Ou
 			return err
 		}
 	}
-	edited, err := s.EditEncryption(trial, p.wish)
+	edited, err := s.EditEncryption(trial, p.desired)
 	if err != nil {
 		return err
 	}
 	if outcome.Warnings, err = p.check(edited); err != nil {
 		return err
 	}
-	for _, blueprint := range p.wish.Add {
-		outcome.Variables = append(outcome.Variables, blueprint.Variables...)
+	for _, spec := range p.desired.Add {
+		outcome.Variables = append(outcome.Variables, spec.Variables...)
 	}
 	return nil
 }
@@ -102,12 +102,12 @@ func IsPlain(s *stack.Stack) bool {
 
 // BlockFor spells what a reader that tofuseal cannot see needs in its encryption block.
 func BlockFor(chain encryption.Chain) string {
-	target := stack.TargetWish{Name: encryption.Remote("NAME")}
-	wish := stack.Wish{}
+	target := stack.DesiredTarget{Name: encryption.Remote("NAME")}
+	desired := stack.DesiredEncryption{}
 	for _, method := range chain {
-		blueprint := method.Blueprint()
-		wish.Add, target.Methods = append(wish.Add, blueprint), append(target.Methods, blueprint.Method())
+		spec := method.MethodSpec()
+		desired.Add, target.Methods = append(desired.Add, spec), append(target.Methods, spec.Method())
 	}
-	wish.Targets = append(wish.Targets, target)
-	return wish.Text(encryption.NewConfig())
+	desired.Targets = append(desired.Targets, target)
+	return desired.Text(encryption.NewConfig())
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/tree"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	backendkinds "github.com/tofuseal/tofuseal/internal/backends/builtin"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/readers"
-	"github.com/tofuseal/tofuseal/internal/shared"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	keykinds "github.com/tofuseal/tofuseal/keyproviders/builtin"
 )
@@ -23,7 +23,7 @@ import (
 const secret = fixtures.Canary + "correct-horse-battery"
 
 var (
-	cache   = &shared.Cache{}
+	cache   = &memo.Cache{}
 	keyring = encryption.NewKeyring(keykinds.Kinds(), cache)
 	table   = backends.Table(backendkinds.Kinds())
 )
@@ -74,7 +74,7 @@ type repo struct {
 func open(t *testing.T, files tree.Files) repo { return index(t, tree.New(t, files)) }
 
 func index(t *testing.T, root string) repo {
-	found, err := stack.Survey(root)
+	found, err := stack.ScanTree(root)
 	require.NoError(t, err)
 	r := repo{t: t, root: root, draft: new(stack.Files).Draft()}
 	r.Index = readers.Build(t.Context(), found, r.draft, readers.Tools{
@@ -101,11 +101,11 @@ func (r repo) states(name string, workspaces ...string) (states []readers.State)
 	backend, err := kind.Open(backends.Settings{Args: block.Args, Dir: s.Dir(), Cache: cache})
 	require.NoError(r.t, err)
 	for _, workspace := range append(workspaces, backends.DefaultWorkspace) {
-		slot, err := backend.Slot(workspace)
+		stateClient, err := backend.StateClient(workspace)
 		require.NoError(r.t, err)
-		chain, err := keyring.Chain(s.Encryption, encryption.State, s.Place(workspace))
+		chain, err := keyring.Chain(s.Encryption, encryption.State, s.EvalScope(workspace))
 		require.NoError(r.t, err)
-		states = append(states, readers.State{Workspace: workspace, Location: slot.Location(), Server: backend.Traits().Server, Chain: chain})
+		states = append(states, readers.State{Workspace: workspace, Location: stateClient.Location(), Server: backend.Traits().Server, Chain: chain})
 	}
 	return states
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -28,7 +28,7 @@ type Tools struct {
 	Opens    func(reader, writer *encryption.Method) bool
 	Backends backends.Table
 	Keyring  *encryption.Keyring
-	Cache    *shared.Cache
+	Cache    *memo.Cache
 }
 
 // Read is one instance of a terraform_remote_state data source, in one workspace of its stack.

@@ -3,7 +3,7 @@ package readers_test
 import (
 	"testing"
 
-	"github.com/tofuseal/tofuseal/fixtures/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }

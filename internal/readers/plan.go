@@ -14,11 +14,11 @@ type plan struct {
 	index  *Index
 	stack  *stack.Stack
 	states []State
-	// config is the reader's, with the blocks that wish adds.
+	// config is the reader's, with the blocks that desired configuration adds.
 	config  *encryption.Config
-	wish    stack.Wish
+	desired stack.DesiredEncryption
 	partial bool
-	// added are the methods that the wish declares, with what each is for.
+	// added are the methods that the desired configuration declares, with what each is for.
 	added map[string][]need
 }
 
@@ -72,7 +72,7 @@ func (p *plan) serve(name encryption.TargetName, users []Read, hidden bool) erro
 	if !hidden && !p.partial {
 		chain = p.prune(chain, users)
 	}
-	p.wish.Targets = append(p.wish.Targets, stack.TargetWish{Name: name, Methods: chain})
+	p.desired.Targets = append(p.desired.Targets, stack.DesiredTarget{Name: name, Methods: chain})
 	return nil
 }
 
@@ -157,7 +157,7 @@ func (p *plan) bind(s *stack.Stack, address, workspace string) *encryption.Metho
 	if p.config.Blocks[address] == nil {
 		return nil
 	}
-	method, err := p.index.tools.Keyring.Method(p.config, address, s.OpenPlace(workspace))
+	method, err := p.index.tools.Keyring.Method(p.config, address, s.OpenEvalScope(workspace))
 	if err != nil {
 		return nil
 	}

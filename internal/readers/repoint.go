@@ -6,10 +6,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -19,10 +19,10 @@ type Move struct {
 	From, To []State
 	// Kind and Args are the new backend, whose relative paths start in Dir.
 	Kind backends.Kind
-	Args args.Values
+	Args hclargs.Values
 	Dir  string
 	// Former are the old backend's arguments.
-	Former args.Values
+	Former hclargs.Values
 }
 
 // Repoint edits, in draft, each data source that reads a moved state. One that
@@ -57,7 +57,7 @@ func (m Move) destinationOf(read Read) (State, bool) {
 }
 
 // configFor is the whole new backend, as a reader has to spell it.
-func (m Move) configFor(read Read) args.Values {
+func (m Move) configFor(read Read) hclargs.Values {
 	config, _ := stack.PublicArgs(m.Kind, m.Args)
 	if m.Kind.Type != backends.LocalType {
 		return config
@@ -66,7 +66,7 @@ func (m Move) configFor(read Read) args.Values {
 	if slices.ContainsFunc(m.To, func(to State) bool { return to.Workspace != backends.DefaultWorkspace }) {
 		defaults["workspace_dir"] = "terraform.tfstate.d"
 	}
-	config = args.Strings(defaults).With(config)
+	config = hclargs.Strings(defaults).With(config)
 	for name, value := range config {
 		if !value.IsNull() && value.Type() == cty.String && !filepath.IsAbs(value.AsString()) {
 			config[name] = cty.StringVal(disk.Relative(read.Stack, disk.From(m.Dir, value.AsString())))
@@ -90,10 +90,10 @@ func (m Move) editFor(read Read) stack.RemoteStateEdit {
 	// The reader keeps its own way to log in: it gets the place, and what the move changed.
 	former, _ := stack.PublicArgs(m.Kind, m.Former)
 	config := edit.Config
-	edit.Config = args.Values{}
+	edit.Config = hclargs.Values{}
 	for name := range config.With(former).With(read.Config) {
 		value := config[name]
-		if (slices.Contains(m.Kind.Place, name) || !equal(value, former[name])) && !equal(value, read.Config[name]) {
+		if (slices.Contains(m.Kind.LocationArgs, name) || !equal(value, former[name])) && !equal(value, read.Config[name]) {
 			edit.Config[name] = value
 		}
 	}

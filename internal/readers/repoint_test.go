@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/tree"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/readers"
 )

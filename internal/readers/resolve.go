@@ -9,9 +9,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -96,7 +96,7 @@ func (x *Index) locate(dir, workspace string, state stack.RemoteState) (Read, er
 	if err != nil {
 		return Read{}, err
 	}
-	for _, name := range kind.Place {
+	for _, name := range kind.LocationArgs {
 		if err := state.Unknown[name]; err != nil {
 			return Read{}, err
 		}
@@ -104,16 +104,16 @@ func (x *Index) locate(dir, workspace string, state stack.RemoteState) (Read, er
 	values := state.Config
 	if state.Unknown["region"] != nil {
 		// Backends require it, but a location does not depend on it.
-		values = values.With(args.Values{"region": cty.StringVal("us-east-1")})
+		values = values.With(hclargs.Values{"region": cty.StringVal("us-east-1")})
 	}
 	backend, err := kind.Open(backends.Settings{Args: values, Dir: dir, Cache: x.tools.Cache})
 	if err != nil {
 		return Read{}, err
 	}
-	slot, err := backend.Slot(state.Workspace)
+	stateClient, err := backend.StateClient(state.Workspace)
 	if err != nil {
 		return Read{}, err
 	}
 	state.Unknown = nil
-	return Read{state, dir, workspace, slot.Location(), backend.Traits().Server}, nil
+	return Read{state, dir, workspace, stateClient.Location(), backend.Traits().Server}, nil
 }

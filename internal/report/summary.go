@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // ByUrgency has what needs attention first.
@@ -158,5 +158,5 @@ func asTarget(name string) string {
 	if strings.HasPrefix(name, "-") {
 		name = "./" + name
 	}
-	return args.ShellWord(Line(name))
+	return hclargs.ShellWord(Line(name))
 }

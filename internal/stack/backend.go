@@ -10,10 +10,10 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const cloudBlock = "cloud"
@@ -21,13 +21,13 @@ const cloudBlock = "cloud"
 // Backend is a backend block with its arguments evaluated.
 type Backend struct {
 	Type string
-	Args args.Values
+	Args hclargs.Values
 	// Position is "file:line", or empty for the implicit local backend.
 	Position string
 	// Literal are the arguments that the block itself spells out, and that nothing overrides.
-	Literal args.Values
+	Literal hclargs.Values
 	// derived are the arguments that the block computes from nothing but its own directory.
-	derived args.Values
+	derived hclargs.Values
 }
 
 // Fixed is like Spells, but also takes a place that follows from the stack's path.
@@ -39,7 +39,7 @@ func (b Backend) Fixed(kind backends.Kind) bool {
 // Spells reports whether the block alone says where the states are. If it does
 // not, the directory may serve several locations.
 func (b Backend) Spells(kind backends.Kind) bool {
-	for i, name := range kind.Place {
+	for i, name := range kind.LocationArgs {
 		_, literal := b.Literal[name]
 		// The first argument is the one that no backend but local has a default for.
 		if _, set := b.Args[name]; !literal && (set || i == 0 && b.Type != backends.LocalType) {
@@ -90,28 +90,28 @@ func (s *Stack) Backend(files *Files) (Backend, error) {
 
 // isForOthers reports whether settings for many stacks are not meant for this
 // block: they would change the place that it names, or are another backend's.
-func (s *Stack) isForOthers(b Backend, given args.Values) bool {
+func (s *Stack) isForOthers(b Backend, given hclargs.Values) bool {
 	kind, err := s.inputs.among.ByType(b.Type)
 	if err != nil || !b.Fixed(kind) {
 		return false
 	}
 	places := func(kind backends.Kind) bool {
-		return slices.ContainsFunc(kind.Place, func(name string) bool { return !given[name].IsNull() })
+		return slices.ContainsFunc(kind.LocationArgs, func(name string) bool { return !given[name].IsNull() })
 	}
 	if !places(kind) {
 		return b.Type == backends.LocalType || slices.ContainsFunc(s.inputs.among, places)
 	}
-	return slices.ContainsFunc(kind.Place, func(name string) bool {
+	return slices.ContainsFunc(kind.LocationArgs, func(name string) bool {
 		return !given[name].IsNull() && !b.Args[name].IsNull() && !given[name].RawEquals(b.Args[name])
 	})
 }
 
 func (s *Stack) evaluateBackend(block *hcl.Block) (Backend, error) {
-	exprs, err := args.FromBody(block.Body)
+	exprs, err := hclargs.FromBody(block.Body)
 	if err != nil {
 		return Backend{}, err
 	}
-	b := Backend{Type: strings.Join(block.Labels, ""), Position: args.Position(block.DefRange), Literal: args.Values{}, derived: args.Values{}}
+	b := Backend{Type: strings.Join(block.Labels, ""), Position: hclargs.Position(block.DefRange), Literal: hclargs.Values{}, derived: hclargs.Values{}}
 	if block.Type == cloudBlock {
 		b.Type = cloudBlock
 	}
@@ -121,9 +121,9 @@ func (s *Stack) evaluateBackend(block *hcl.Block) (Backend, error) {
 	for name, expr := range exprs {
 		uses := s.uses(expr)
 		if uses.workspace {
-			return Backend{}, args.ErrorAt(expr.Range(), "a backend block cannot depend on the workspace")
+			return Backend{}, hclargs.ErrorAt(expr.Range(), "a backend block cannot depend on the workspace")
 		}
-		if value, err := args.Evaluate(expr, args.Constants{}, nil); err == nil {
+		if value, err := hclargs.Evaluate(expr, hclargs.Constants{}, nil); err == nil {
 			b.Literal[name] = value
 		} else if len(uses.variables) == 0 && !uses.readsFile {
 			b.derived[name] = b.Args[name]
@@ -132,8 +132,8 @@ func (s *Stack) evaluateBackend(block *hcl.Block) (Backend, error) {
 	return b, nil
 }
 
-func (s *Stack) backendConfig(files *Files) (args.Values, error) {
-	values := args.Values{}
+func (s *Stack) backendConfig(files *Files) (hclargs.Values, error) {
+	values := hclargs.Values{}
 	for _, item := range s.inputs.BackendConfig {
 		if name, raw, isPair := strings.Cut(item, "="); isPair {
 			values[strings.TrimSpace(name)] = backendValue(raw)
@@ -182,7 +182,7 @@ func (s *Stack) ReadBackendFile(files *Files, path string) (Backend, error) {
 	if err != nil {
 		return Backend{}, fault.New(fault.Usage, "%w", err)
 	}
-	body, err := args.Parse(content, path, strings.HasSuffix(path, ".json"))
+	body, err := hclargs.Parse(content, path, strings.HasSuffix(path, ".json"))
 	if err != nil {
 		return Backend{}, err
 	}
@@ -190,7 +190,7 @@ func (s *Stack) ReadBackendFile(files *Files, path string) (Backend, error) {
 	var found hcl.Blocks
 	for bodies := []hcl.Body{body}; len(bodies) > 0; bodies = bodies[1:] {
 		content, _, diagnostics := bodies[0].PartialContent(schema)
-		if err := args.Diagnose(diagnostics); err != nil {
+		if err := hclargs.Diagnose(diagnostics); err != nil {
 			return Backend{}, err
 		}
 		for _, block := range content.Blocks {

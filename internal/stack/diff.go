@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -38,7 +38,7 @@ func masked(content []byte, secretArguments []string) string {
 			hidden = append(hidden, value.Range())
 		}
 	}
-	if body, err := args.Parse(content, "", false); err == nil {
+	if body, err := hclargs.Parse(content, "", false); err == nil {
 		_ = hclsyntax.VisitAll(body.(*hclsyntax.Body), func(node hclsyntax.Node) hcl.Diagnostics {
 			switch node := node.(type) {
 			case *hclsyntax.Attribute:

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -87,7 +87,7 @@ func (f *folder) settings() (found settings) {
 			if inner.Type == "encryption" {
 				continue
 			}
-			exprs, _ := args.FromBody(inner.Body)
+			exprs, _ := hclargs.FromBody(inner.Body)
 			found.placed = found.placed || len(exprs) > 0
 			for _, name := range []string{"bucket", "key", "prefix", "path", "address", "organization", "storage_account_name"} {
 				found.placeholder = found.placeholder || placeholder.MatchString(constantText(exprs[name]))
@@ -104,7 +104,7 @@ func (f *folder) blocks(blockType string, worthParsing func([]byte) bool) (block
 		if err == nil && !worthParsing(content) {
 			continue
 		}
-		body, parseErr := args.Parse(content, path, strings.HasSuffix(path, ".json"))
+		body, parseErr := hclargs.Parse(content, path, strings.HasSuffix(path, ".json"))
 		if err != nil || parseErr != nil {
 			broken = true
 			continue

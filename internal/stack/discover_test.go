@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/tree"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
@@ -26,7 +26,7 @@ const (
 
 func survey(t *testing.T, files tree.Files) (root string, found *stack.Tree) {
 	root = tree.New(t, files)
-	found, err := stack.Survey(root)
+	found, err := stack.ScanTree(root)
 	require.NoError(t, err)
 	return root, found
 }

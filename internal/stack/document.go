@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // document is a file being edited. New text comes from hclwrite and is spliced
@@ -51,7 +51,7 @@ func newlineOf(text []byte) string {
 }
 
 func (d *document) set(text []byte) {
-	body, err := args.Parse(text, d.path, false)
+	body, err := hclargs.Parse(text, d.path, false)
 	if err != nil {
 		d.err = fmt.Errorf("the edit would not parse: %w", err)
 		return

@@ -7,18 +7,18 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // PublicArgs returns the arguments that may be written or printed, and the
 // names of the others.
-func PublicArgs(kind backends.Kind, values args.Values) (public args.Values, withheld []string) {
+func PublicArgs(kind backends.Kind, values hclargs.Values) (public hclargs.Values, withheld []string) {
 	public = values.Without(kind.Secrets...)
 	for name, value := range values {
 		kept, ok := public[name]
-		if args.IsSensitive(value) {
+		if hclargs.IsSensitive(value) {
 			delete(public, name)
 			ok = false
 		}
@@ -37,7 +37,7 @@ func PublicArgs(kind backends.Kind, values args.Values) (public args.Values, wit
 }
 
 // BackendText spells a backend block with no secret in it.
-func BackendText(kind backends.Kind, values args.Values) string {
+func BackendText(kind backends.Kind, values hclargs.Values) string {
 	file, header := hclwrite.NewEmptyFile(), backendStep(kind.Type)
 	body := file.Body().AppendNewBlock(header[0], header[1:]).Body()
 	public, withheld := PublicArgs(kind, values)
@@ -58,7 +58,7 @@ func backendStep(backendType string) step {
 
 // EditBackend makes the backend block, which now evaluates to from, name
 // another place. A block that is partial, computed or shared is fault.ManualEdit.
-func (s *Stack) EditBackend(draft *Files, from Backend, fromKind, kind backends.Kind, values args.Values) (*Stack, error) {
+func (s *Stack) EditBackend(draft *Files, from Backend, fromKind, kind backends.Kind, values hclargs.Values) (*Stack, error) {
 	if g := s.inputs.Generated; g != nil {
 		public, _ := PublicArgs(kind, values)
 		return nil, g.AdviseBackend(kind.Type, public)
@@ -110,7 +110,7 @@ func (s *Stack) RemoveBackend(draft *Files, from Backend, fromKind backends.Kind
 // changeArguments edits only the arguments that differ, so that the others keep
 // their comments and expressions. It reports false, having done nothing, if a
 // nested block or a secret differs.
-func changeArguments(d *document, r route, kind backends.Kind, from, to args.Values) bool {
+func changeArguments(d *document, r route, kind backends.Kind, from, to hclargs.Values) bool {
 	public, withheld := PublicArgs(kind, to)
 	var changed []string
 	for name := range from.With(to) {

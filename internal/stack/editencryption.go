@@ -14,30 +14,30 @@ const declaredByUs = "Secret for state encryption, declared by tofuseal."
 
 var encryptionRoute = route{{"terraform"}, {"encryption"}}
 
-// EditEncryption makes the wish come true in draft, and returns the stack as it
+// EditEncryption makes the desired configuration come true in draft, and returns the stack as it
 // is then. Where that takes a person, the error is fault.ManualEdit and its hint
 // says what to set; draft is then unchanged.
-func (s *Stack) EditEncryption(draft *Files, wish Wish) (*Stack, error) {
-	pieces, targets := wish.unmet(s.Encryption)
-	undeclared := slices.DeleteFunc(wish.variables(), func(name string) bool { return s.variables[name] != nil })
-	if len(pieces)+len(targets)+len(undeclared) == 0 {
+func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack, error) {
+	blockTexts, targets := desired.unmet(s.Encryption)
+	undeclared := slices.DeleteFunc(desired.variables(), func(name string) bool { return s.variables[name] != nil })
+	if len(blockTexts)+len(targets)+len(undeclared) == 0 {
 		return s, nil
 	}
 	if g := s.inputs.Generated; g != nil {
-		if len(pieces)+len(targets) == 0 && g.Incomplete {
+		if len(blockTexts)+len(targets) == 0 && g.Incomplete {
 			return s, nil
 		}
 		if !s.setInEnvironment(targets) {
-			return nil, g.AdviseEncryption(s.wholeEncryption(wish, g.Secrets), s.EncryptionFiles())
+			return nil, g.AdviseEncryption(s.wholeEncryption(desired, g.Secrets), s.EncryptionFiles())
 		}
 	}
-	if obstacle := s.obstacle(wish, targets); obstacle != "" {
-		return nil, s.manualEdit(obstacle, wish, undeclared)
+	if obstacle := s.obstacle(desired, targets); obstacle != "" {
+		return nil, s.manualEdit(obstacle, desired, undeclared)
 	}
 	e, trial := &editor{stack: s}, draft.Draft()
 	e.declareVariables(undeclared)
-	for _, piece := range pieces {
-		e.host().addBlock(encryptionRoute, piece.Text, encryption.State.Block, encryption.Plan.Block, encryption.RemoteBlock)
+	for _, blockText := range blockTexts {
+		e.host().addBlock(encryptionRoute, blockText.Text, encryption.State.Block, encryption.Plan.Block, encryption.RemoteBlock)
 	}
 	for _, target := range targets {
 		e.setTarget(target)
@@ -45,24 +45,24 @@ func (s *Stack) EditEncryption(draft *Files, wish Wish) (*Stack, error) {
 	e.removeVariables(e.removeUnused(targets))
 	edited, err := e.save(trial)
 	if err != nil {
-		return nil, s.manualEdit(err.Error(), wish, undeclared)
+		return nil, s.manualEdit(err.Error(), desired, undeclared)
 	}
-	if !wish.HoldsIn(edited.Encryption) {
-		return nil, s.manualEdit("several files or "+encryptionVariable+" each set a part of it", wish, undeclared)
+	if !desired.HoldsIn(edited.Encryption) {
+		return nil, s.manualEdit("several files or "+encryptionVariable+" each set a part of it", desired, undeclared)
 	}
 	draft.Take(trial)
 	return edited, nil
 }
 
-// obstacle says why the wish cannot be written into the files, if it cannot.
-func (s *Stack) obstacle(wish Wish, targets []TargetWish) string {
-	for _, blueprint := range wish.Add {
-		if len(blueprint.Withheld) > 0 {
-			return strings.Join(blueprint.Withheld, " and ") + " is a secret that tofuseal does not copy"
+// obstacle says why the desired configuration cannot be written into the files, if it cannot.
+func (s *Stack) obstacle(desired DesiredEncryption, targets []DesiredTarget) string {
+	for _, spec := range desired.Add {
+		if len(spec.Withheld) > 0 {
+			return strings.Join(spec.Withheld, " and ") + " is a secret that tofuseal does not copy"
 		}
 	}
 	for i, layer := range s.layers {
-		setsOne := slices.ContainsFunc(targets, func(t TargetWish) bool {
+		setsOne := slices.ContainsFunc(targets, func(t DesiredTarget) bool {
 			return layer.config.Targets[t.Name] != nil || !t.Name.IsRemote() && layer.config.Targets[encryption.State] != nil
 		})
 		switch {
@@ -75,8 +75,8 @@ func (s *Stack) obstacle(wish Wish, targets []TargetWish) string {
 	return ""
 }
 
-func (s *Stack) manualEdit(obstacle string, wish Wish, undeclared []string) error {
-	hint := "Make the encryption configuration say this, then run the same command again:\n\n" + wish.Text(s.Encryption)
+func (s *Stack) manualEdit(obstacle string, desired DesiredEncryption, undeclared []string) error {
+	hint := "Make the encryption configuration say this, then run the same command again:\n\n" + desired.Text(s.Encryption)
 	if len(undeclared) > 0 {
 		hint += "\n\nDeclare as sensitive variables: " + strings.Join(undeclared, ", ")
 	}
@@ -98,18 +98,18 @@ func (e *editor) host() *document {
 	return d
 }
 
-func (e *editor) setTarget(wish TargetWish) {
+func (e *editor) setTarget(desired DesiredTarget) {
 	parent := encryptionRoute
-	if wish.Name.IsRemote() {
+	if desired.Name.IsRemote() {
 		parent = parent.to(encryption.RemoteBlock)
 	}
-	r := parent.to(wish.Name.Block)
-	if wish.Name.Source != "" {
-		r = parent.to(wish.Name.Block, wish.Name.Source)
+	r := parent.to(desired.Name.Block)
+	if desired.Name.Source != "" {
+		r = parent.to(desired.Name.Block, desired.Name.Source)
 	}
 	for _, layer := range slices.Backward(e.stack.layers) {
-		if now := layer.config.Targets[wish.Name]; now != nil {
-			changeTarget(e.open(layer.source), r, now, wish)
+		if now := layer.config.Targets[desired.Name]; now != nil {
+			changeTarget(e.open(layer.source), r, now, desired)
 			return
 		}
 	}
@@ -117,19 +117,19 @@ func (e *editor) setTarget(wish TargetWish) {
 	if d.find(parent) == nil {
 		d.addBlock(encryptionRoute, encryption.RemoteBlock+" {\n}\n")
 	}
-	d.addBlock(parent, wish.text(), encryption.RemoteBlock)
+	d.addBlock(parent, desired.text(), encryption.RemoteBlock)
 }
 
-func changeTarget(d *document, r route, now *encryption.Target, wish TargetWish) {
-	if now.Method != wish.Methods[0] {
-		d.setAttribute(r, "method", wish.Methods[0])
+func changeTarget(d *document, r route, now *encryption.Target, desired DesiredTarget) {
+	if now.Method != desired.Methods[0] {
+		d.setAttribute(r, "method", desired.Methods[0])
 	}
-	if wish.Enforced && !now.Enforced {
+	if desired.Enforced && !now.Enforced {
 		d.setAttribute(r, "enforced", "true")
-	} else if now.Enforced && !wish.Enforced {
+	} else if now.Enforced && !desired.Enforced {
 		d.removeAttribute(r, "enforced")
 	}
-	fallbacks, fallback := wish.Methods[1:], r.to("fallback")
+	fallbacks, fallback := desired.Methods[1:], r.to("fallback")
 	added := len(fallbacks) - len(now.Fallbacks)
 	switch {
 	case slices.Equal(fallbacks, now.Fallbacks):
@@ -148,7 +148,7 @@ func changeTarget(d *document, r route, now *encryption.Target, wish TargetWish)
 
 // removeUnused removes the blocks that only the former chains reached, and
 // returns the variables that those used.
-func (e *editor) removeUnused(targets []TargetWish) (variables []string) {
+func (e *editor) removeUnused(targets []DesiredTarget) (variables []string) {
 	config := e.stack.Encryption
 	chains := map[encryption.TargetName][]string{}
 	for name, target := range config.Targets {

@@ -10,15 +10,15 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // RemoteStateEdit is a change to one terraform_remote_state block.
 type RemoteStateEdit struct {
 	Backend string
 	// Config are the arguments to set; a null one is removed.
-	Config args.Values
+	Config hclargs.Values
 	// KeepOthers leaves the arguments that Config does not name.
 	KeepOthers bool
 	// Workspace, if not empty, replaces the block's.
@@ -54,10 +54,10 @@ func (s *Stack) EditRemoteState(draft *Files, state RemoteState, edit RemoteStat
 		d.setAttribute(r, "config", strings.TrimSpace(indented(d.objectText(object, edit.Config), indent)))
 	}
 	if edit.Backend != state.Backend {
-		d.setAttribute(r, "backend", args.Quote(edit.Backend))
+		d.setAttribute(r, "backend", hclargs.Quote(edit.Backend))
 	}
 	if edit.Workspace != "" {
-		d.setAttribute(r, "workspace", args.Quote(edit.Workspace))
+		d.setAttribute(r, "workspace", hclargs.Quote(edit.Workspace))
 	}
 	text, err := d.result()
 	if err == nil {
@@ -70,7 +70,7 @@ func spell(value cty.Value) string { return string(hclwrite.TokensForValue(value
 
 // changeItems replaces values where they stand, so that comments stay. It
 // reports false, having done nothing, if an item would come or go.
-func (d *document) changeItems(object *hclsyntax.ObjectConsExpr, values args.Values) bool {
+func (d *document) changeItems(object *hclsyntax.ObjectConsExpr, values hclargs.Values) bool {
 	if object == nil {
 		return false
 	}
@@ -89,7 +89,7 @@ func (d *document) changeItems(object *hclsyntax.ObjectConsExpr, values args.Val
 }
 
 // objectText spells values, after the items of kept that they do not name.
-func (d *document) objectText(kept *hclsyntax.ObjectConsExpr, values args.Values) string {
+func (d *document) objectText(kept *hclsyntax.ObjectConsExpr, values hclargs.Values) string {
 	text := "{\n"
 	if kept != nil {
 		for _, item := range kept.Items {
@@ -108,9 +108,9 @@ func (d *document) objectText(kept *hclsyntax.ObjectConsExpr, values args.Values
 
 // Text spells the edit as the arguments of a data block, for a person to apply.
 func (e RemoteStateEdit) Text() string {
-	text := "backend = " + args.Quote(e.Backend) + "\n"
+	text := "backend = " + hclargs.Quote(e.Backend) + "\n"
 	if e.Workspace != "" {
-		text += "workspace = " + args.Quote(e.Workspace) + "\n"
+		text += "workspace = " + hclargs.Quote(e.Workspace) + "\n"
 	}
 	return indented(text+"config = "+new(document).objectText(nil, e.Config), "  ")
 }

@@ -68,7 +68,7 @@ func (s *Stack) MatchVariables(draft *Files) (*Stack, error) {
 	for _, block := range s.Encryption.Blocks {
 		used = append(used, s.uses(slices.Collect(maps.Values(block.Args))...).variables...)
 	}
-	declared, err := s.EditEncryption(draft, Wish{Add: []encryption.Blueprint{{Variables: used}}})
+	declared, err := s.EditEncryption(draft, DesiredEncryption{Add: []encryption.MethodSpec{{Variables: used}}})
 	if err != nil {
 		return nil, err
 	}

@@ -26,9 +26,9 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // functions returns the table for exprs, with paths starting in dir. One that
@@ -84,7 +84,7 @@ var pureFunctions = sync.OnceValue(func() map[string]function.Function {
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
 		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 		"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "can": tryfunc.CanFunc, "try": tryfunc.TryFunc,
-		"sensitive":    valuesFunction(1, func(in []cty.Value) (cty.Value, error) { return in[0].Mark(args.Sensitive), nil }),
+		"sensitive":    valuesFunction(1, func(in []cty.Value) (cty.Value, error) { return in[0].Mark(hclargs.Sensitive), nil }),
 		"nonsensitive": valuesFunction(1, func(in []cty.Value) (cty.Value, error) { return in[0], nil }),
 
 		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
@@ -199,6 +199,6 @@ func lookupFunction() function.Function {
 		if diagnostics.HasErrors() && len(in) == 3 && in[0].CanIterateElements() {
 			return in[2], nil
 		}
-		return value, args.Diagnose(diagnostics)
+		return value, hclargs.Diagnose(diagnostics)
 	})
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Generated is what a wrapper would put in a stack's directory, and on tofu's
@@ -36,14 +36,14 @@ type Generated struct {
 	// SetIn has the path of the file that gives each variable in Defaults its value.
 	SetIn map[string]string
 	// Logins are further arguments for the backend and key providers of a type that do not set them.
-	Logins map[string]args.Values
+	Logins map[string]hclargs.Values
 	// Secrets are the arguments to hide in advice.
 	Secrets []string
 	// AdviseEncryption returns the fault.ManualEdit that says where to put the
 	// text of a file, in place of what the files at origins produce now.
 	AdviseEncryption func(text string, origins []string) error
 	// AdviseBackend returns the fault.ManualEdit that says how to name another backend.
-	AdviseBackend func(backendType string, values args.Values) error
+	AdviseBackend func(backendType string, values hclargs.Values) error
 }
 
 // GeneratedFile is a file's content, and the path of the file that it comes from.
@@ -131,44 +131,44 @@ func HasEncryption(content []byte) bool {
 	return d.err == nil && d.find(encryptionRoute) != nil
 }
 
-func (s *Stack) setInEnvironment(targets []TargetWish) bool {
+func (s *Stack) setInEnvironment(targets []DesiredTarget) bool {
 	return slices.ContainsFunc(s.layers, func(l layer) bool {
-		return l.source == nil && slices.ContainsFunc(targets, func(t TargetWish) bool { return l.config.Targets[t.Name] != nil })
+		return l.source == nil && slices.ContainsFunc(targets, func(t DesiredTarget) bool { return l.config.Targets[t.Name] != nil })
 	})
 }
 
-// wholeEncryption spells a file with the encryption block as the wish would leave it.
-func (s *Stack) wholeEncryption(wish Wish, secrets []string) string {
-	whole := Wish{Targets: slices.Clone(wish.Targets)}
+// wholeEncryption spells a file with the encryption block as the desired configuration would leave it.
+func (s *Stack) wholeEncryption(desired DesiredEncryption, secrets []string) string {
+	whole := DesiredEncryption{Targets: slices.Clone(desired.Targets)}
 	for name, target := range s.Encryption.Targets {
-		if !slices.ContainsFunc(wish.Targets, func(t TargetWish) bool { return t.Name == name }) && target.Method != "" {
-			whole.Targets = append(whole.Targets, TargetWish{name, target.Methods(), target.Enforced})
+		if !slices.ContainsFunc(desired.Targets, func(t DesiredTarget) bool { return t.Name == name }) && target.Method != "" {
+			whole.Targets = append(whole.Targets, DesiredTarget{name, target.Methods(), target.Enforced})
 		}
 	}
-	slices.SortFunc(whole.Targets, func(a, b TargetWish) int { return a.Name.Compare(b.Name) })
+	slices.SortFunc(whole.Targets, func(a, b DesiredTarget) int { return a.Name.Compare(b.Name) })
 	var methods []string
 	for _, target := range whole.Targets {
 		methods = append(methods, target.Methods...)
 	}
-	kept, variables := encryption.Blueprint{}, wish.variables()
+	kept, variables := encryption.MethodSpec{}, desired.variables()
 	for _, address := range slices.Sorted(maps.Keys(s.Encryption.Reachable(methods...))) {
 		block := s.Encryption.Blocks[address]
 		variables = append(variables, s.uses(slices.Collect(maps.Values(block.Args))...).variables...)
 		if source := s.sourceAt(block.Range); source != nil {
-			kept.Pieces = append(kept.Pieces, encryption.Piece{Address: address, Text: blockText(source, block, secrets)})
+			kept.Blocks = append(kept.Blocks, encryption.BlockText{Address: address, Text: maskedBlock(source, block, secrets)})
 		}
 	}
-	whole.Add = []encryption.Blueprint{kept}
-	for _, blueprint := range wish.Add {
-		declared := func(p encryption.Piece) bool { return s.Encryption.Blocks[p.Address] != nil }
-		if blueprint.Pieces = slices.DeleteFunc(slices.Clone(blueprint.Pieces), declared); len(blueprint.Pieces) > 0 {
-			whole.Add = append(whole.Add, blueprint)
+	whole.Add = []encryption.MethodSpec{kept}
+	for _, spec := range desired.Add {
+		declared := func(p encryption.BlockText) bool { return s.Encryption.Blocks[p.Address] != nil }
+		if spec.Blocks = slices.DeleteFunc(slices.Clone(spec.Blocks), declared); len(spec.Blocks) > 0 {
+			whole.Add = append(whole.Add, spec)
 		}
 	}
 	text := "terraform {\n" + indented("encryption {\n"+whole.Text(encryption.NewConfig())+"\n}\n", "  ") + "}\n"
 	slices.Sort(variables)
 	for _, name := range slices.Compact(variables) {
-		if s.declaresBesideEncryption(name, wish) {
+		if s.declaresBesideEncryption(name, desired) {
 			text += "\n" + variableText(name)
 		}
 	}
@@ -176,15 +176,15 @@ func (s *Stack) wholeEncryption(wish Wish, secrets []string) string {
 }
 
 // declaresBesideEncryption reports whether the variable belongs in the file with the encryption block.
-func (s *Stack) declaresBesideEncryption(name string, wish Wish) bool {
+func (s *Stack) declaresBesideEncryption(name string, desired DesiredEncryption) bool {
 	declared := s.variables[name]
 	if declared == nil {
-		return slices.Contains(wish.variables(), name)
+		return slices.Contains(desired.variables(), name)
 	}
 	return slices.ContainsFunc(s.layers, func(l layer) bool { return slices.Contains(declared.sources, l.source) })
 }
 
-func blockText(source *source, block *encryption.Block, secrets []string) string {
+func maskedBlock(source *source, block *encryption.Block, secrets []string) string {
 	if !source.json {
 		d := newDocument(source.path, source.text)
 		if found := d.find(encryptionRoute.to(block.Root, block.Type, block.Name)); found != nil {

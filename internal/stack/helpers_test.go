@@ -7,13 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/tree"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	backendkinds "github.com/tofuseal/tofuseal/internal/backends/builtin"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	keykinds "github.com/tofuseal/tofuseal/keyproviders/builtin"
 )
@@ -25,7 +25,7 @@ const (
 )
 
 var (
-	keyring = encryption.NewKeyring(keykinds.Kinds(), &shared.Cache{})
+	keyring = encryption.NewKeyring(keykinds.Kinds(), &memo.Cache{})
 	table   = backends.Table(backendkinds.Kinds())
 )
 
@@ -76,7 +76,7 @@ func loadOne(t *testing.T, content string) loaded {
 }
 
 func (l loaded) tryChain() (encryption.Chain, error) {
-	return keyring.Chain(l.Encryption, encryption.State, l.Place(backends.DefaultWorkspace))
+	return keyring.Chain(l.Encryption, encryption.State, l.EvalScope(backends.DefaultWorkspace))
 }
 
 func (l loaded) primary() *encryption.Method {
@@ -97,32 +97,32 @@ func (l loaded) fingerprint() string {
 // requirePassphrase compares with a stack that spells the passphrase out.
 func (l loaded) requirePassphrase(value string) {
 	l.t.Helper()
-	require.Equal(l.t, loadOne(l.t, encrypted(args.Quote(value))).fingerprint(), l.fingerprint())
+	require.Equal(l.t, loadOne(l.t, encrypted(hclargs.Quote(value))).fingerprint(), l.fingerprint())
 }
 
 // rotation puts a new passphrase in front of the chains of state and plan.
-func (l loaded) rotation() stack.Wish {
+func (l loaded) rotation() stack.DesiredEncryption {
 	key, err := keyring.ParseKey(encryption.KeyForm{Text: "passphrase:fresh", Name: "fresh"})
 	require.NoError(l.t, err)
-	wish := stack.Wish{Add: []encryption.Blueprint{key}}
+	desired := stack.DesiredEncryption{Add: []encryption.MethodSpec{key}}
 	for _, name := range []encryption.TargetName{encryption.State, encryption.Plan} {
-		wish.Targets = append(wish.Targets, stack.TargetWish{Name: name, Methods: append([]string{key.Method()}, l.Encryption.Targets[name].Methods()...)})
+		desired.Targets = append(desired.Targets, stack.DesiredTarget{Name: name, Methods: append([]string{key.Method()}, l.Encryption.Targets[name].Methods()...)})
 	}
-	return wish
+	return desired
 }
 
 // dropping leaves each of state and plan its primary alone.
-func (l loaded) dropping() (wish stack.Wish) {
+func (l loaded) dropping() (desired stack.DesiredEncryption) {
 	for _, name := range []encryption.TargetName{encryption.State, encryption.Plan} {
-		wish.Targets = append(wish.Targets, stack.TargetWish{Name: name, Methods: l.Encryption.Targets[name].Methods()[:1], Enforced: true})
+		desired.Targets = append(desired.Targets, stack.DesiredTarget{Name: name, Methods: l.Encryption.Targets[name].Methods()[:1], Enforced: true})
 	}
-	return wish
+	return desired
 }
 
-func (l loaded) edit(wish stack.Wish) loaded {
+func (l loaded) edit(desired stack.DesiredEncryption) loaded {
 	l.t.Helper()
 	var err error
-	l.Stack, err = l.EditEncryption(l.files, wish)
+	l.Stack, err = l.EditEncryption(l.files, desired)
 	require.NoError(l.t, err)
 	return l
 }
@@ -171,7 +171,7 @@ func (l loaded) tryOpen() (backends.Backend, error) {
 }
 
 func settingsOf(block stack.Backend, dir string) backends.Settings {
-	return backends.Settings{Args: block.Args, Dir: dir, Cache: &shared.Cache{}}
+	return backends.Settings{Args: block.Args, Dir: dir, Cache: &memo.Cache{}}
 }
 
 // where returns the location of a workspace, and its server.
@@ -179,9 +179,9 @@ func (l loaded) where(workspace string) (location, server string) {
 	l.t.Helper()
 	backend, err := l.tryOpen()
 	require.NoError(l.t, err)
-	slot, err := backend.Slot(workspace)
+	stateClient, err := backend.StateClient(workspace)
 	require.NoError(l.t, err)
-	return disk.Relative(l.Dir(), slot.Location()), backend.Traits().Server
+	return disk.Relative(l.Dir(), stateClient.Location()), backend.Traits().Server
 }
 
 func (l loaded) location() string {

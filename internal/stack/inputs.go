@@ -9,10 +9,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Inputs are what the command line adds to a stack.
@@ -165,14 +165,14 @@ func readValueFile(files *Files, path string, automatic bool, values map[string]
 }
 
 // readArguments reads a file of bare arguments, in HCL or JSON.
-func readArguments(files *Files, path string) (args.Expressions, error) {
+func readArguments(files *Files, path string) (hclargs.Expressions, error) {
 	content, err := files.Read(path)
 	if err != nil {
 		return nil, fault.New(fault.Usage, "%w", err)
 	}
-	body, err := args.Parse(content, disk.Display(path), strings.HasSuffix(path, ".json"))
+	body, err := hclargs.Parse(content, disk.Display(path), strings.HasSuffix(path, ".json"))
 	if err != nil {
 		return nil, err
 	}
-	return args.FromBody(body)
+	return hclargs.FromBody(body)
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // instance is one result of count or for_each: its index as written in an address, and its each or count.
@@ -15,27 +15,27 @@ type instance struct {
 	names map[string]cty.Value
 }
 
-func expand(in scope, exprs args.Expressions) (instances []instance, err error) {
+func expand(in scope, exprs hclargs.Expressions) (instances []instance, err error) {
 	expr := cmp.Or(exprs["count"], exprs["for_each"])
 	if expr == nil {
 		return []instance{{}}, nil
 	}
-	value, err := args.Evaluate(expr, in, nil)
+	value, err := hclargs.Evaluate(expr, in, nil)
 	if err != nil {
 		return nil, err
 	}
 	value, _ = value.UnmarkDeep()
 	if exprs["count"] != nil {
-		count, err := args.Decode[struct {
+		count, err := hclargs.Decode[struct {
 			N uint16 `arg:"count,required"`
-		}](args.Values{"count": value})
+		}](hclargs.Values{"count": value})
 		for i := range int64(count.N) {
 			index := cty.ObjectVal(map[string]cty.Value{"index": cty.NumberIntVal(i)})
 			instances = append(instances, instance{fmt.Sprintf("[%d]", i), map[string]cty.Value{"count": index}})
 		}
 		return instances, err
 	}
-	invalid := args.ErrorAt(expr.Range(), "for_each must be a map or a set of strings")
+	invalid := hclargs.ErrorAt(expr.Range(), "for_each must be a map or a set of strings")
 	if value.IsNull() || !value.CanIterateElements() {
 		return nil, invalid
 	}
@@ -44,7 +44,7 @@ func expand(in scope, exprs args.Expressions) (instances []instance, err error) 
 			return nil, invalid
 		}
 		each := cty.ObjectVal(map[string]cty.Value{"key": key, "value": element})
-		instances = append(instances, instance{"[" + args.Quote(key.AsString()) + "]", map[string]cty.Value{"each": each}})
+		instances = append(instances, instance{"[" + hclargs.Quote(key.AsString()) + "]", map[string]cty.Value{"each": each}})
 	}
 	return instances, nil
 }

@@ -9,39 +9,39 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/consul"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/gitlab"
-	"github.com/tofuseal/tofuseal/fixtures/hcp"
-	"github.com/tofuseal/tofuseal/fixtures/kube"
-	"github.com/tofuseal/tofuseal/fixtures/postgres"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gitlab"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/hcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/servers/consul"
+	"github.com/tofuseal/tofuseal/fixtures/servers/kube"
+	"github.com/tofuseal/tofuseal/fixtures/servers/postgres"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
 func TestInteropSettingsSavedByInit(t *testing.T) {
-	text := func(pairs ...string) args.Values {
+	text := func(pairs ...string) hclargs.Values {
 		values := map[string]string{}
 		for i := 0; i < len(pairs); i += 2 {
 			values[pairs[i]] = pairs[i+1]
 		}
-		return args.Strings(values)
+		return hclargs.Strings(values)
 	}
 	list := cty.TupleVal([]cty.Value{cty.StringVal("/dev/null")})
 	for name, c := range map[string]struct {
 		store func(testing.TB) site.Store
 		// given goes on the command line, and more into the block.
 		given   string
-		more    args.Values
+		more    hclargs.Values
 		program string
 	}{
 		"local":                    {site.Local, "path", nil, "tofu"},
 		"s3":                       {aws.FakeStore, "bucket", nil, "tofu"},
-		"s3 with lists and maps":   {aws.FakeStore, "key", text("state_tags.team", "a", "max_retries", "3").With(args.Values{"shared_config_files": list}), "tofu"},
+		"s3 with lists and maps":   {aws.FakeStore, "key", text("state_tags.team", "a", "max_retries", "3").With(hclargs.Values{"shared_config_files": list}), "tofu"},
 		"s3 by Terraform":          {aws.FakeStore, "bucket", nil, "terraform"},
 		"gcs":                      {gcp.FakeStore, "bucket", nil, "tofu"},
 		"azurerm":                  {azure.AzuriteStore, "key", nil, "tofu"},

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/tree"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -46,7 +46,7 @@ func TestKeysAsPeopleWriteThem(t *testing.T) {
 		},
 		"literal passphrase": func(t *testing.T) {
 			l := loadOne(t, encrypted(`"`+secret+`"`))
-			assert.NotContains(t, l.primary().Blueprint().Blocks(), secret)
+			assert.NotContains(t, l.primary().MethodSpec().Text(), secret)
 			l = l.rotate().drop()
 			assert.NotContains(t, l.read("main.tf"), secret)
 			assert.NotContains(t, l.diff(), secret)
@@ -69,18 +69,18 @@ func TestKeysAsPeopleWriteThem(t *testing.T) {
 			l := loadOne(t, encrypted("local.keys.state")+"locals {\n keys = { state = sensitive(\""+secret+"\") }\n unrelated = aws_vpc.x.id\n}\n")
 			l.requirePassphrase(secret)
 			l = loadOne(t, withProvider("openbao", "key_name = local.name")+"locals {\n name = sensitive(\""+secret+"\")\n}\n")
-			assert.NotContains(t, l.primary().Blueprint().Blocks(), secret)
+			assert.NotContains(t, l.primary().MethodSpec().Text(), secret)
 		},
 		"explicit pbkdf2 settings": func(t *testing.T) {
 			settings := "  iterations = 200000\n  hash_function = \"sha256\"\n  salt_length = 16\n  key_length = 24"
 			l := loadOne(t, withProvider("pbkdf2", "passphrase = var.p\n"+settings)+`variable "p" {}`)
-			assert.Regexp(t, `(?s)hash_function += "sha256".*iterations += 200000.*key_length += 24.*salt_length += 16`, l.primary().Blueprint().Blocks())
+			assert.Regexp(t, `(?s)hash_function += "sha256".*iterations += 200000.*key_length += 24.*salt_length += 16`, l.primary().MethodSpec().Text())
 			assert.Contains(t, l.rotate().read("main.tf"), settings)
 		},
 		"key named by a template": func(t *testing.T) {
 			line := `kms_key_id = "alias/${var.env}-${terraform.workspace}"`
 			l := loadOne(t, withProvider("aws_kms", line+"\nregion = \"us-east-1\"\nkey_spec = \"AES_256\"")+`variable "env" { default = "prod" }`)
-			assert.Contains(t, l.primary().Blueprint().Blocks(), `"alias/prod-default"`)
+			assert.Contains(t, l.primary().MethodSpec().Text(), `"alias/prod-default"`)
 			assert.True(t, l.DependsOnWorkspace(l.primary().Expressions()))
 			assert.Contains(t, l.rotate().read("main.tf"), line)
 		},
@@ -92,7 +92,7 @@ func TestKeysAsPeopleWriteThem(t *testing.T) {
 			block, _ := login.backend()
 			assert.NotContains(t, block.Args, "profile")
 			context := loadOne(t, withProvider("aws_kms", key+`encryption_context = { team = "a" }`))
-			assert.Contains(t, context.primary().Blueprint().Blocks(), `team = "a"`)
+			assert.Contains(t, context.primary().MethodSpec().Text(), `team = "a"`)
 			assert.Equal(t, "1.13.0", context.primary().NewestFeature().Since.Core().String())
 		},
 		"azure_vault with auth switches, a trailing slash or a symmetric key": func(t *testing.T) {

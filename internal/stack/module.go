@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // module is the configuration in one directory.
@@ -76,13 +76,13 @@ func (m *module) addDeclarations(s *source) error {
 		if m.variables[d.name] == nil {
 			m.variables[d.name] = &variable{name: d.name}
 		} else if !s.override {
-			return args.ErrorAt(at(d), "the variable %q is declared twice", d.name)
+			return hclargs.ErrorAt(at(d), "the variable %q is declared twice", d.name)
 		}
 		m.variables[d.name].sources = append(m.variables[d.name].sources, s)
 	}
 	for _, d := range s.locals {
 		if m.locals[d.name] != nil && !s.override {
-			return args.ErrorAt(at(d), "local.%s is declared twice", d.name)
+			return hclargs.ErrorAt(at(d), "local.%s is declared twice", d.name)
 		}
 		m.locals[d.name] = s
 	}

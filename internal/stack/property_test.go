@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/seeded"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/seeded"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/encryption"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/pbkdf2"
@@ -126,12 +126,12 @@ func (a *author) checkEdit(dir, saved, clean string, edit func(*stack.Stack, *st
 }
 
 func TestAnyEncryptionEditKeepsTheRestOfTheFile(t *testing.T) {
-	dir, keyring := t.TempDir(), encryption.NewKeyring([]keyproviders.Kind{pbkdf2.Kind()}, &shared.Cache{})
-	blueprints, methods := map[string]encryption.Blueprint{}, []string{}
+	dir, keyring := t.TempDir(), encryption.NewKeyring([]keyproviders.Kind{pbkdf2.Kind()}, &memo.Cache{})
+	specs, methods := map[string]encryption.MethodSpec{}, []string{}
 	for _, name := range []string{"a", "b", "c", "d"} {
 		b, err := keyring.ParseKey(encryption.KeyForm{Text: "passphrase:" + name, Name: name})
 		require.NoError(t, err)
-		blueprints[b.Method()], methods = b, append(methods, b.Method())
+		specs[b.Method()], methods = b, append(methods, b.Method())
 	}
 	chain := rapid.SliceOfNDistinct(rapid.SampledFrom(methods), 1, 3, rapid.ID)
 	seeded.Check(t, 60, func(t *rapid.T) {
@@ -149,18 +149,20 @@ func TestAnyEncryptionEditKeepsTheRestOfTheFile(t *testing.T) {
 		}
 		saved, clean := a.file(`required_version = ">= 1.8"`, a.block("encryption", true, rapid.Permutation(items).Draw(t, "order")...))
 
-		var wish stack.Wish
+		var desired stack.DesiredEncryption
 		for _, name := range []encryption.TargetName{encryption.State, encryption.Plan, encryption.Remote(`r["k"]`)} {
-			target := stack.TargetWish{Name: name, Methods: chain.Draw(t, "wish"), Enforced: !name.IsRemote() && pick(t, true, false)}
-			wish.Targets = append(wish.Targets, target)
+			target := stack.DesiredTarget{Name: name, Methods: chain.Draw(t, "wish"), Enforced: !name.IsRemote() && pick(t, true, false)}
+			desired.Targets = append(desired.Targets, target)
 			for _, method := range target.Methods {
-				wish.Add = append(wish.Add, blueprints[method])
+				desired.Add = append(desired.Add, specs[method])
 			}
 		}
-		edited := a.checkEdit(dir, saved, clean, func(s *stack.Stack, draft *stack.Files) (*stack.Stack, error) { return s.EditEncryption(draft, wish) })
-		require.True(t, wish.HoldsIn(edited.Encryption))
+		edited := a.checkEdit(dir, saved, clean, func(s *stack.Stack, draft *stack.Files) (*stack.Stack, error) {
+			return s.EditEncryption(draft, desired)
+		})
+		require.True(t, desired.HoldsIn(edited.Encryption))
 		var wanted []string
-		for _, target := range wish.Targets {
+		for _, target := range desired.Targets {
 			wanted = append(wanted, target.Methods...)
 		}
 		require.Len(t, edited.Encryption.Blocks, len(edited.Encryption.Reachable(wanted...)), "no block is left unused")
@@ -171,7 +173,7 @@ func TestAnyBackendEditKeepsTheRestOfTheFile(t *testing.T) {
 	dir := t.TempDir()
 	value := rapid.OneOf(rapid.StringN(0, 8, -1), rapid.SampledFrom([]string{`${file("x")}`, "%{if}", "a\"\r\n}", `C:\é`, "$${", "$"}))
 	seeded.Check(t, 60, func(t *rapid.T) {
-		a, kind := &author{t: t, indent: pick(t, "  ", "\t", "")}, backends.Kind{Type: pick(t, "s3", "gcs"), Place: []string{"bucket"}}
+		a, kind := &author{t: t, indent: pick(t, "  ", "\t", "")}, backends.Kind{Type: pick(t, "s3", "gcs"), LocationArgs: []string{"bucket"}}
 		items := []string{`bucket = "old"`, `key="old"`, "region = <<-END\n  old\n  END\n"}[:pick(t, 1, 2, 3)]
 		if kind.Type == "s3" {
 			items = items[:min(2, len(items))]
@@ -182,11 +184,11 @@ func TestAnyBackendEditKeepsTheRestOfTheFile(t *testing.T) {
 		edited := a.checkEdit(dir, saved, clean, func(s *stack.Stack, draft *stack.Files) (*stack.Stack, error) {
 			from, err := s.Backend(draft)
 			require.NoError(t, err)
-			return s.EditBackend(draft, from, kind, kind, args.Strings(pairs))
+			return s.EditBackend(draft, from, kind, kind, hclargs.Strings(pairs))
 		})
 		now, err := edited.Backend(&stack.Files{})
 		require.NoError(t, err)
 		require.Equal(t, kind.Type, now.Type)
-		require.Equal(t, args.Strings(pairs), now.Args)
+		require.Equal(t, hclargs.Strings(pairs), now.Args)
 	})
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // The data sources that read another stack's state.
@@ -31,7 +31,7 @@ type RemoteState struct {
 	// Path is the file, Label the block's name in it, and Position "file:line".
 	Path, Label, Position string
 	Backend, Workspace    string
-	Config                args.Values
+	Config                hclargs.Values
 	// Unknown are the arguments in config that could not be evaluated, with why.
 	Unknown map[string]error
 	// Err says why the instance, or how many there are, is not known.
@@ -74,7 +74,7 @@ type moduleWalk struct {
 // declaration is a module or data block, with its override files applied.
 type declaration struct {
 	*hcl.Block
-	exprs args.Expressions
+	exprs hclargs.Expressions
 }
 
 func mayReachState(b *hcl.Block) bool {
@@ -103,9 +103,9 @@ func (m *module) declarations(blockType string) (found []declaration) {
 }
 
 // argumentsOf returns a block's arguments, whatever nested blocks it has.
-func argumentsOf(block *hcl.Block) args.Expressions {
+func argumentsOf(block *hcl.Block) hclargs.Expressions {
 	attributes, _ := block.Body.JustAttributes()
-	exprs := args.Expressions{}
+	exprs := hclargs.Expressions{}
 	for name, attribute := range attributes {
 		exprs[name] = attribute.Expr
 	}
@@ -116,7 +116,7 @@ func argumentsOf(block *hcl.Block) args.Expressions {
 // is set below a call whose instances are not known.
 func (w *moduleWalk) visit(in scope, prefix string, dirs []string, unknown error) {
 	for _, data := range in.module.declarations("data") {
-		found := RemoteState{Path: in.module.sourceAt(data.DefRange).path, Label: data.Labels[1], Position: args.Position(data.DefRange)}
+		found := RemoteState{Path: in.module.sourceAt(data.DefRange).path, Label: data.Labels[1], Position: hclargs.Position(data.DefRange)}
 		instances, err := expand(in, data.exprs)
 		if data.Labels[0] == OutputsType {
 			err = fault.New(fault.Unsupported, "%s reads outputs through the HCP Terraform API", OutputsType)
@@ -147,7 +147,7 @@ func (w *moduleWalk) call(in scope, call declaration, prefix string, dirs []stri
 	if w.modules[dir] == nil {
 		m, err := loadModule(w.files, dir, nil)
 		if err != nil {
-			w.States = append(w.States, RemoteState{Position: args.Position(call.DefRange), Err: err})
+			w.States = append(w.States, RemoteState{Position: hclargs.Position(call.DefRange), Err: err})
 			return
 		}
 		w.modules[dir] = m
@@ -160,7 +160,7 @@ func (w *moduleWalk) call(in scope, call declaration, prefix string, dirs []stri
 		inner := scope{module: w.modules[dir], rootDir: in.rootDir, workspace: in.workspace, sawWorkspace: in.sawWorkspace}
 		inner.given = func(v *variable) (cty.Value, error) {
 			if expr, set := call.exprs[v.name]; set {
-				return args.Evaluate(expr, in, one.names)
+				return hclargs.Evaluate(expr, in, one.names)
 			}
 			return cty.NilVal, nil
 		}
@@ -175,7 +175,7 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 	if r.Workspace, err = evaluateText(data.exprs["workspace"], in, names); err != nil {
 		return err
 	}
-	r.Workspace, r.Config, r.Unknown = cmp.Or(r.Workspace, backends.DefaultWorkspace), args.Values{}, map[string]error{}
+	r.Workspace, r.Config, r.Unknown = cmp.Or(r.Workspace, backends.DefaultWorkspace), hclargs.Values{}, map[string]error{}
 	config := data.exprs["config"]
 	if config == nil {
 		return nil
@@ -183,7 +183,7 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 	// Item by item, because the credentials beside a location often have no value here.
 	if object, ok := config.(*hclsyntax.ObjectConsExpr); ok && !slices.ContainsFunc(object.Items, isComputedItem) {
 		for _, item := range object.Items {
-			if value, err := args.Evaluate(item.ValueExpr, in, names); err != nil {
+			if value, err := hclargs.Evaluate(item.ValueExpr, in, names); err != nil {
 				r.Unknown[itemName(item)] = err
 			} else {
 				r.Config[itemName(item)] = value
@@ -191,13 +191,13 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 		}
 		return nil
 	}
-	value, err := args.Evaluate(config, in, names)
+	value, err := hclargs.Evaluate(config, in, names)
 	if err != nil || value.IsNull() {
 		return err
 	}
 	value, marks := value.Unmark()
 	if !value.Type().IsObjectType() && !value.Type().IsMapType() {
-		return args.ErrorAt(config.Range(), "config must be an object")
+		return hclargs.ErrorAt(config.Range(), "config must be an object")
 	}
 	for name, item := range value.AsValueMap() {
 		r.Config[name] = item.WithMarks(marks)
@@ -212,13 +212,13 @@ func evaluateText(expr hcl.Expression, in scope, names map[string]cty.Value) (st
 	if expr == nil {
 		return "", nil
 	}
-	value, err := args.Evaluate(expr, in, names)
+	value, err := hclargs.Evaluate(expr, in, names)
 	if err != nil || value.IsNull() {
 		return "", err
 	}
 	value, _ = value.UnmarkDeep()
 	if value, err = convert.Convert(value, cty.String); err != nil {
-		return "", args.ErrorAt(expr.Range(), "the value must be a string")
+		return "", hclargs.ErrorAt(expr.Range(), "the value must be a string")
 	}
 	return value.AsString(), nil
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
 // Saved is what "tofu init" recorded about the backend. Args holds secrets.
 type Saved struct {
 	Path, Type string
-	Args       args.Values
+	Args       hclargs.Values
 	// hash covers the block alone, without -backend-config.
 	hash uint64
 }
@@ -44,7 +44,7 @@ func (s *Stack) Saved() (Saved, bool) {
 
 // savedSettings returns what init saved, if it saved it for this very block.
 // tofu then uses those settings rather than the block, and so must tofuseal.
-func (s *Stack) savedSettings(block Backend) args.Values {
+func (s *Stack) savedSettings(block Backend) hclargs.Values {
 	saved, ok := s.Saved()
 	if !ok || saved.Type != block.Type {
 		return nil
@@ -62,8 +62,8 @@ func (s *Stack) savedSettings(block Backend) args.Values {
 }
 
 // withoutUnset leaves what a person would have written: the record names every argument, at every depth.
-func withoutUnset(values args.Values) args.Values {
-	set := args.Values{}
+func withoutUnset(values hclargs.Values) hclargs.Values {
+	set := hclargs.Values{}
 	for name, value := range values {
 		if !value.IsNull() && value.Type().IsObjectType() {
 			value = cty.ObjectVal(withoutUnset(value.AsValueMap()))

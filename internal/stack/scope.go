@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // scope evaluates a module's expressions for one workspace, before any plan.
@@ -35,7 +35,7 @@ func (s *Stack) scope(workspace string, open bool) scope {
 	}}
 }
 
-// Context implements args.Scope.
+// Context implements hclargs.Scope.
 func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 	named := map[string]map[string]cty.Value{"var": {}, "local": {}}
 	for _, expr := range exprs {
@@ -53,7 +53,7 @@ func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 				}
 			case "path", "key_provider", "each", "count":
 			default:
-				err = args.ErrorAt(traversal.SourceRange(), "%s.%s is not known before a plan", root, name)
+				err = hclargs.ErrorAt(traversal.SourceRange(), "%s.%s is not known before a plan", root, name)
 			}
 			if err != nil {
 				return nil, err
@@ -71,7 +71,7 @@ func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 
 func rootAndName(traversal hcl.Traversal) (root, name string) {
 	if len(traversal) > 1 {
-		name, _ = args.StepName(traversal[1])
+		name, _ = hclargs.StepName(traversal[1])
 	}
 	return traversal.RootName(), name
 }
@@ -79,7 +79,7 @@ func rootAndName(traversal hcl.Traversal) (root, name string) {
 func (s scope) variable(name string, at hcl.Range) (cty.Value, error) {
 	declared := s.module.variables[name]
 	if declared == nil && !s.open {
-		return cty.NilVal, args.ErrorAt(at, "the variable %q is not declared", name)
+		return cty.NilVal, hclargs.ErrorAt(at, "the variable %q is not declared", name)
 	}
 	if declared == nil {
 		declared = &variable{name: name}
@@ -95,12 +95,12 @@ func (s scope) local(name string, at hcl.Range) (cty.Value, error) {
 	expr := s.module.local(name)
 	switch {
 	case expr == nil:
-		return cty.NilVal, args.ErrorAt(at, "local.%s is not declared", name)
+		return cty.NilVal, hclargs.ErrorAt(at, "local.%s is not declared", name)
 	case slices.Contains(s.within, name):
-		return cty.NilVal, args.ErrorAt(at, "local.%s depends on itself", name)
+		return cty.NilVal, hclargs.ErrorAt(at, "local.%s depends on itself", name)
 	}
 	s.within = append(slices.Clip(s.within), name)
-	return args.Evaluate(expr, s, nil)
+	return hclargs.Evaluate(expr, s, nil)
 }
 
 // usage is what expressions depend on, through any locals.

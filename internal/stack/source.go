@@ -9,9 +9,9 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // source is one configuration file, reduced to the blocks that matter here.
@@ -63,13 +63,13 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 	}
 	for _, block := range blocks.OfType("variable") {
 		if _, _, diagnostics := block.Body.PartialContent(variableSchema); diagnostics.HasErrors() {
-			return nil, args.Diagnose(diagnostics)
+			return nil, hclargs.Diagnose(diagnostics)
 		}
 		s.variables = append(s.variables, declared{block.Labels[0], block.DefRange.Start.Line})
 	}
 	for _, block := range blocks.OfType("locals") {
 		attributes, diagnostics := block.Body.JustAttributes()
-		if err := args.Diagnose(diagnostics); err != nil {
+		if err := hclargs.Diagnose(diagnostics); err != nil {
 			return nil, err
 		}
 		for name, attribute := range attributes {
@@ -88,13 +88,13 @@ func (s *source) parse() (hcl.Blocks, error) {
 			return content.Blocks, nil
 		}
 	}
-	body, err := args.Parse(s.text, s.display, s.json)
+	body, err := hclargs.Parse(s.text, s.display, s.json)
 	if err != nil {
 		return nil, err
 	}
 	content, _, diagnostics := body.PartialContent(fileSchema)
 	s.parsed.Store(new(weak.Make(content)))
-	return content.Blocks, args.Diagnose(diagnostics)
+	return content.Blocks, hclargs.Diagnose(diagnostics)
 }
 
 func (s *source) blocks(blockType string) hcl.Blocks {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const encryptionVariable = "TF_ENCRYPTION"
@@ -84,7 +84,7 @@ func load(files *Files, dir string, inputs Inputs, earlier []*source) (*Stack, e
 
 func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
 	content, _, diagnostics := settings.Body.PartialContent(settingsSchema)
-	if err := args.Diagnose(diagnostics); err != nil {
+	if err := hclargs.Diagnose(diagnostics); err != nil {
 		return err
 	}
 	if requirement := content.Attributes["required_version"]; requirement != nil {
@@ -96,7 +96,7 @@ func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
 	for _, block := range content.Blocks {
 		isEncryption := block.Type == "encryption"
 		if !source.override && (isEncryption && len(s.layers) > 0 || !isEncryption && s.backend != nil) {
-			return args.ErrorAt(block.DefRange, "this is the module's second %s block, and it may have one", block.Type)
+			return hclargs.ErrorAt(block.DefRange, "this is the module's second %s block, and it may have one", block.Type)
 		}
 		if !isEncryption {
 			s.backend = block
@@ -136,15 +136,15 @@ func (s *Stack) open() bool {
 // Dir is the stack's absolute directory.
 func (s *Stack) Dir() string { return s.dir }
 
-// Place is where the stack's encryption is evaluated for a workspace.
-func (s *Stack) Place(workspace string) encryption.Place {
-	return encryption.Place{Scope: s.scope(workspace, s.open()), Dir: s.dir}
+// EvalScope is where the stack's encryption is evaluated for a workspace.
+func (s *Stack) EvalScope(workspace string) encryption.EvalScope {
+	return encryption.EvalScope{Scope: s.scope(workspace, s.open()), Dir: s.dir}
 }
 
-// OpenPlace is like Place, but also has the variables that are set and not
+// OpenEvalScope is like EvalScope, but also has the variables that are set and not
 // declared, which keys from the command line and from manifests may use.
-func (s *Stack) OpenPlace(workspace string) encryption.Place {
-	return encryption.Place{Scope: s.scope(workspace, true), Dir: s.dir}
+func (s *Stack) OpenEvalScope(workspace string) encryption.EvalScope {
+	return encryption.EvalScope{Scope: s.scope(workspace, true), Dir: s.dir}
 }
 
 // EncryptionFiles returns the paths of the files that hold an encryption block.

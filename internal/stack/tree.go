@@ -50,8 +50,8 @@ type folder struct {
 	used, unit, scaffold bool
 }
 
-// Survey walks an absolute directory, leaving out caches and not following links to directories.
-func Survey(root string) (*Tree, error) {
+// ScanTree walks an absolute directory, leaving out caches and not following links to directories.
+func ScanTree(root string) (*Tree, error) {
 	t := &Tree{root: root, byDir: map[string]*folder{}, links: map[string][]string{}}
 	t.stacks, t.callers, t.sources = sync.OnceValues(t.findStacks), sync.OnceValue(t.findCallers), sync.OnceValue(t.terragruntText)
 	entries, err := os.ReadDir(root)

@@ -11,8 +11,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 type variable struct {
@@ -56,7 +56,7 @@ func (v *variable) constraint() (cty.Type, *typeexpr.Defaults, error) {
 		return cty.DynamicPseudoType, nil, nil
 	}
 	constraint, defaults, diagnostics := typeexpr.TypeConstraintWithDefaults(v.attributes()["type"].Expr)
-	return constraint, defaults, args.Diagnose(diagnostics)
+	return constraint, defaults, hclargs.Diagnose(diagnostics)
 }
 
 // fromInput reads raw text as tofu does: literally, unless the type is a collection or "any".
@@ -69,12 +69,12 @@ func (v *variable) fromInput(given input) (cty.Value, error) {
 		}
 		var diagnostics hcl.Diagnostics
 		if expr, diagnostics = hclsyntax.ParseExpression([]byte(given.raw), "the value of var."+v.name, hcl.InitialPos); diagnostics.HasErrors() {
-			return cty.NilVal, args.Diagnose(diagnostics)
+			return cty.NilVal, hclargs.Diagnose(diagnostics)
 		}
 	}
 	// With no context, a JSON string is literal rather than a template.
 	value, diagnostics := expr.Value(nil)
-	return value, args.Diagnose(diagnostics)
+	return value, hclargs.Diagnose(diagnostics)
 }
 
 // complete applies the default and the type. given is NilVal if nothing sets the variable.
@@ -103,7 +103,7 @@ func (v *variable) complete(given cty.Value) (cty.Value, error) {
 		return cty.NilVal, fault.New(fault.Config, "the variable %q must be a %s", v.name, constraint.FriendlyNameForConstraint())
 	}
 	if v.has("sensitive", cty.True) || v.has("ephemeral", cty.True) {
-		value = value.Mark(args.Sensitive)
+		value = value.Mark(hclargs.Sensitive)
 	}
 	return value, nil
 }

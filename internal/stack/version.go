@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/go-version"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 var versionInText = regexp.MustCompile(`\d+(\.\d+)*`)
@@ -24,11 +24,11 @@ func (s *Stack) CheckVersion(feature encryption.Feature) (warning string, err er
 	for _, requirement := range s.requirements {
 		value, diagnostics := requirement.Expr.Value(nil)
 		if diagnostics.HasErrors() || value.Type() != cty.String {
-			return "", args.ErrorAt(requirement.Range, "required_version must be a constant string")
+			return "", hclargs.ErrorAt(requirement.Range, "required_version must be a constant string")
 		}
 		parsed, err := version.NewConstraint(value.AsString())
 		if err != nil {
-			return "", args.ErrorAt(requirement.Range, "required_version is not valid: %w", err)
+			return "", hclargs.ErrorAt(requirement.Range, "required_version is not valid: %w", err)
 		}
 		constraints = append(constraints, parsed...)
 	}
@@ -49,7 +49,7 @@ func (s *Stack) CheckVersion(feature encryption.Feature) (warning string, err er
 	allowed = slices.DeleteFunc(allowed, func(v *version.Version) bool { return !constraints.Check(v) })
 	at := s.requirements[0].Range
 	if !slices.ContainsFunc(allowed, feature.Since.LessThanOrEqual) {
-		return "", args.ErrorAt(at, "required_version is %q, but %s needs OpenTofu %s or later", constraints, feature.What, feature.Since).
+		return "", hclargs.ErrorAt(at, "required_version is %q, but %s needs OpenTofu %s or later", constraints, feature.What, feature.Since).
 			WithHint("Raise required_version first, and make sure that everybody runs such a version.")
 	}
 	if slices.ContainsFunc(allowed, feature.Since.GreaterThan) {

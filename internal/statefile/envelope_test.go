@@ -20,7 +20,7 @@ func read(t testing.TB, path string) []byte {
 }
 
 func vector(t testing.TB) []byte {
-	return read(t, fixtures.Path("fixtures", "vectors", "pbkdf2-alias-tofu1.11.5", "terraform.tfstate"))
+	return read(t, fixtures.Path("fixtures", "data", "vectors", "pbkdf2-alias-tofu1.11.5", "terraform.tfstate"))
 }
 
 func ciphertextOf(t testing.TB, envelope *statefile.File) []byte {
@@ -30,7 +30,7 @@ func ciphertextOf(t testing.TB, envelope *statefile.File) []byte {
 }
 
 func TestAnEnvelopeIsSpelledAsTofuSpellsIt(t *testing.T) {
-	paths, err := filepath.Glob(fixtures.Path("fixtures", "vectors", "*", "terraform.tfstate"))
+	paths, err := filepath.Glob(fixtures.Path("fixtures", "data", "vectors", "*", "terraform.tfstate"))
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {

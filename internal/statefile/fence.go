@@ -28,12 +28,12 @@ func (f *File) withFence(suffix, location string) *File {
 	return edited
 }
 
-// purgedField tells a hollow fence from that of a state which really was empty.
+// purgedField tells a tombstone fence from that of a state which really was empty.
 const purgedField = "tofuseal_purged_serial"
 
-// Hollowed returns a fenced plaintext state's fence with no content. heldSerial
+// AsTombstone returns a fenced plaintext state's fence with no content. heldSerial
 // is the serial that the state had when it moved.
-func (f *File) Hollowed(heldSerial uint64) (*File, error) {
+func (f *File) AsTombstone(heldSerial uint64) (*File, error) {
 	lineage, _ := json.Marshal(f.Lineage) // A string always encodes.
 	return Parse(fmt.Appendf(nil, `{"version":4,"terraform_version":%s,"serial":%d,"lineage":%s,%q:%d,"outputs":{},"resources":[]}`+"\n",
 		f.at(f.writer), f.Serial, lineage, purgedField, heldSerial))

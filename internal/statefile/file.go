@@ -44,8 +44,8 @@ type File struct {
 	Meta map[string][]byte
 	// Blank is true for a plaintext state with no resources and no outputs.
 	Blank bool
-	// Hollow is true for a fence whose content was purged. PurgedSerial was that content's.
-	Hollow       bool
+	// Tombstone is true for a fence whose content was purged. PurgedSerial was that content's.
+	Tombstone    bool
 	PurgedSerial uint64
 
 	serial, writer, ciphertext span
@@ -110,7 +110,7 @@ func (f *File) readState(fields map[string]span) error {
 	_, f.MovedTo, _ = strings.Cut(f.stringAt(f.writer), fenceMarker)
 	f.Blank = !f.hasResources(fields)
 	if purged := fields[purgedField]; purged.present() {
-		f.Hollow = true
+		f.Tombstone = true
 		f.PurgedSerial, _ = strconv.ParseUint(string(f.at(purged)), 10, 64)
 	}
 	return nil

@@ -9,9 +9,9 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -24,7 +24,7 @@ type place struct {
 }
 
 // adviceFor keeps nothing of r but names, so that a thousand units stay small.
-func adviceFor(dir string, r rendered) (func(string, []string) error, func(string, args.Values) error) {
+func adviceFor(dir string, r rendered) (func(string, []string) error, func(string, hclargs.Values) error) {
 	p := place{backendFile: filepath.Join(dir, stack.UnitFile), block: "encryption", path: "encryption.tf"}
 	if r.RemoteState.Value != nil {
 		p.backendFile, p.builtIn = r.RemoteState.Metadata.File, len(r.RemoteState.Value.Encryption) > 0
@@ -63,12 +63,12 @@ func (p place) adviseEncryption(text string, origins []string) error {
 	}
 	text = strings.NewReplacer("${", "$${", "%{", "%%{").Replace(text)
 	return refusal.WithHint("In %s, %s. Before you merge it, run the same command again on every unit that uses the file:\n\ngenerate %s {\n  path      = %s\n  if_exists = \"overwrite_terragrunt\"\n  contents  = <<EOF\n%sEOF\n}",
-		disk.Display(p.file), action, args.Quote(p.block), args.Quote(p.path), text)
+		disk.Display(p.file), action, hclargs.Quote(p.block), hclargs.Quote(p.path), text)
 }
 
-func (p place) adviseBackend(backendType string, values args.Values) error {
+func (p place) adviseBackend(backendType string, values hclargs.Values) error {
 	file := hclwrite.NewEmptyFile()
-	args.Values{"backend": cty.StringVal(backendType), "config": cty.ObjectVal(values)}.AppendTo(file.Body())
+	hclargs.Values{"backend": cty.StringVal(backendType), "config": cty.ObjectVal(values)}.AppendTo(file.Body())
 	return fault.New(fault.ManualEdit, "tofuseal does not edit the backend of a Terragrunt unit").
 		WithHint("In %s, make remote_state come to this for the unit, run `terragrunt init -reconfigure`, then run the same command again:\n\n%s",
 			disk.Display(p.backendFile), strings.TrimSpace(string(hclwrite.Format(file.Bytes()))))

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
@@ -37,13 +37,13 @@ func Dependencies(paths []string) (dependencies []Dependency) {
 		if !bytes.Contains(content, []byte("dependency")) {
 			continue
 		}
-		body, err := args.Parse(content, disk.Display(path), strings.HasSuffix(path, ".json"))
+		body, err := hclargs.Parse(content, disk.Display(path), strings.HasSuffix(path, ".json"))
 		if err != nil {
 			continue
 		}
 		found, _, _ := body.PartialContent(dependencySchema)
 		for _, block := range found.Blocks {
-			d := Dependency{Name: block.Labels[0], Position: args.Position(block.DefRange), Unit: filepath.Dir(path)}
+			d := Dependency{Name: block.Labels[0], Position: hclargs.Position(block.DefRange), Unit: filepath.Dir(path)}
 			// In an included file, the path starts in each unit that includes it.
 			if inside, _, _ := block.Body.PartialContent(pathSchema); inside.Attributes["config_path"] != nil && strings.HasPrefix(filepath.Base(path), stack.UnitFile) {
 				if value, diagnostics := inside.Attributes["config_path"].Expr.Value(nil); !diagnostics.HasErrors() && value.Type() == cty.String {

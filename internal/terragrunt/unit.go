@@ -16,10 +16,10 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -121,29 +121,29 @@ var ownSettings = map[string]*regexp.Regexp{
 }
 
 func (u unit) addRemoteState() error {
-	var login args.Values
+	var login hclargs.Values
 	if role := cmp.Or(os.Getenv("TG_IAM_ASSUME_ROLE"), u.rendered.Role.Value); role != "" {
-		login = args.Strings(map[string]string{"assume_role.role_arn": role})
-		u.Logins = map[string]args.Values{"aws_kms": login, "s3": login}
+		login = hclargs.Strings(map[string]string{"assume_role.role_arn": role})
+		u.Logins = map[string]hclargs.Values{"aws_kms": login, "s3": login}
 	}
 	block, origin := u.rendered.RemoteState.Value, u.rendered.RemoteState.Metadata.File
 	if block == nil {
 		return nil
 	}
-	config := args.Values{}
+	config := hclargs.Values{}
 	for name, value := range block.Config {
 		if own := ownSettings[block.Backend]; own == nil || !own.MatchString(name) {
 			config[name] = value.Value
 		}
 	}
 	if table, set := block.Config["lock_table"]; set {
-		config = args.Values{"dynamodb_table": table.Value}.With(config)
+		config = hclargs.Values{"dynamodb_table": table.Value}.With(config)
 	}
 	u.Backend = &stack.Backend{Type: block.Backend, Args: config, Position: disk.Display(origin)}
 	if len(block.Encryption) == 0 {
 		return nil
 	}
-	settings := args.Values{}
+	settings := hclargs.Values{}
 	for name, value := range block.Encryption {
 		settings[name] = value.Value
 	}

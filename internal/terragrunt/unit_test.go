@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/tree"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/terragrunt"
 	"github.com/tofuseal/tofuseal/keyproviders/builtin"
@@ -27,7 +27,7 @@ const (
 		" method \"aes_gcm\" \"default\" {\n keys = key_provider.pbkdf2.default\n }\n state {\n method = method.aes_gcm.default\n }\n }\n}\nvariable \"p\" {}\n"
 )
 
-var keyring = encryption.NewKeyring(builtin.Kinds(), &shared.Cache{})
+var keyring = encryption.NewKeyring(builtin.Kinds(), &memo.Cache{})
 
 type object = map[string]any
 
@@ -66,7 +66,7 @@ func unit(t *testing.T, rendered object, files tree.Files) *stack.Stack {
 }
 
 func primary(t *testing.T, s *stack.Stack) *encryption.Method {
-	chain, err := keyring.Chain(s.Encryption, encryption.State, s.Place("default"))
+	chain, err := keyring.Chain(s.Encryption, encryption.State, s.EvalScope("default"))
 	require.NoError(t, err)
 	return chain.Primary()
 }
@@ -77,10 +77,10 @@ func fingerprint(t *testing.T, s *stack.Stack) string {
 	return value
 }
 
-func rotation(t *testing.T) stack.Wish {
+func rotation(t *testing.T) stack.DesiredEncryption {
 	key, err := keyring.ParseKey(encryption.KeyForm{Text: "aws:alias/{workspace}", Name: "next"})
 	require.NoError(t, err)
-	return stack.Wish{Add: []encryption.Blueprint{key}, Targets: []stack.TargetWish{{Name: encryption.State, Methods: []string{key.Method(), "method.aes_gcm.default"}}}}
+	return stack.DesiredEncryption{Add: []encryption.MethodSpec{key}, Targets: []stack.DesiredTarget{{Name: encryption.State, Methods: []string{key.Method(), "method.aes_gcm.default"}}}}
 }
 
 var (
@@ -106,7 +106,7 @@ func TestEveryWayToConfigureAUnitGivesTheSameKey(t *testing.T) {
 		"variable files":   extra(object{"optional_var_files": []string{"absent.tfvars", "p.tfvars"}}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, expected, fingerprint(t, unit(t, rendered, tree.Files{"modules/app/main.tf": encrypted, "p.tfvars": "p = " + args.Quote(secret)})))
+			assert.Equal(t, expected, fingerprint(t, unit(t, rendered, tree.Files{"modules/app/main.tf": encrypted, "p.tfvars": "p = " + hclargs.Quote(secret)})))
 		})
 	}
 }
@@ -117,7 +117,7 @@ func TestTheBackendHasOnlyWhatTofuGets(t *testing.T) {
 	}})}, tree.Files{"main.tf": "terraform {\n backend \"s3\" { region = \"r\" }\n}\n"})
 	block, err := s.Backend(&stack.Files{})
 	require.NoError(t, err)
-	assert.Equal(t, args.Strings(map[string]string{
+	assert.Equal(t, hclargs.Strings(map[string]string{
 		"bucket": "b", "key": "k", "region": "r", "dynamodb_table": "locks", "assume_role.role_arn": "arn:aws:iam::123456789012:role/r",
 	}), block.Args)
 

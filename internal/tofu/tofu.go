@@ -17,9 +17,9 @@ import (
 
 	"github.com/hashicorp/go-version"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const (
@@ -101,7 +101,7 @@ func (s *Session) PlanIsEmpty(ctx context.Context, workspace string) (bool, erro
 func (s *Session) run(ctx context.Context, workspace string, stdout io.Writer, flags []string, words ...string) error {
 	quoted := make([]string, len(flags))
 	for i, flag := range flags {
-		quoted[i] = args.ShellWord(flag)
+		quoted[i] = hclargs.ShellWord(flag)
 	}
 	command := exec.CommandContext(ctx, s.Binary, words...)
 	// A log would hold the plaintext, and the user's own flags are for other commands.

@@ -13,11 +13,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 	"github.com/aws/aws-sdk-go-v2/service/kms/types"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/login/awslogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -61,21 +61,21 @@ type provider struct {
 // Kind describes key_provider "aws_kms".
 func Kind() keyproviders.Kind {
 	return keyproviders.Kind{
-		Type:           "aws_kms",
-		Since:          "1.7.0",
-		ArgumentsSince: map[string]string{"encryption_context": "1.13.0"},
-		Secrets:        args.Secrets[config](),
-		Blocks:         []string{"endpoints"},
-		Identity:       []string{"kms_key_id", "region"},
-		Harmless:       []string{"kms_key_id", "region", "key_spec", "encryption_context", "profile", "assume_role"},
-		Canonical:      canonical,
-		New:            newProvider,
-		Parse:          parse,
+		Type:             "aws_kms",
+		Since:            "1.7.0",
+		ArgumentsSince:   map[string]string{"encryption_context": "1.13.0"},
+		Secrets:          hclargs.Secrets[config](),
+		Blocks:           []string{"endpoints"},
+		Identity:         []string{"kms_key_id", "region"},
+		SafeFromManifest: []string{"kms_key_id", "region", "key_spec", "encryption_context", "profile", "assume_role"},
+		Canonical:        canonical,
+		New:              newProvider,
+		Parse:            parse,
 	}
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) 
 		return nil, err
 	}
 	return &provider{config: c, client: sync.OnceValues(func() (*kms.Client, error) {
-		return shared.Get(settings.Cache, c.Login, func() (*kms.Client, error) {
+		return memo.Get(settings.Cache, c.Login, func() (*kms.Client, error) {
 			cfg, err := c.Config(settings.Cache)
 			if err != nil {
 				return nil, err
@@ -156,7 +156,7 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 	p.resolved.Store(output.KeyId)
 	key := keyproviders.Key{Secret: output.Plaintext, Version: aws.ToString(output.KeyMaterialId)}
 	if !maps.Equal(m.Context, p.Context) || len(key.Secret) != keyBytes[p.KeySpec] {
-		key.Standing = keyproviders.Behind
+		key.VersionStatus = keyproviders.Outdated
 	}
 	return key, nil
 }

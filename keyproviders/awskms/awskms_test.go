@@ -7,10 +7,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/awskms"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
@@ -24,7 +24,7 @@ func TestConformance(t *testing.T) { keytest.Run(t, subject) }
 
 func open(t *testing.T, key *aws.Key, settings map[string]string) keyproviders.Provider {
 	key.Site.Env.Apply(t)
-	return subject.Open(t, key.Site.Args.With(args.Strings(settings)))
+	return subject.Open(t, key.Site.Args.With(hclargs.Strings(settings)))
 }
 
 func newKey(t *testing.T, provider keyproviders.Provider) keyproviders.Key {
@@ -49,17 +49,17 @@ func TestChangedSettingsAreBehind(t *testing.T) {
 	require.Regexp(t, `^{"ciphertext_blob":"[^"]+","encryption_context":{"team":"a"}}$`, string(made.Metadata))
 	for _, c := range []struct {
 		settings map[string]string
-		want     keyproviders.Standing
+		want     keyproviders.VersionStatus
 	}{
 		{map[string]string{"encryption_context.team": "a"}, keyproviders.Unknown},
-		{map[string]string{"encryption_context.team": "b"}, keyproviders.Behind},
-		{map[string]string{"encryption_context.team": "a", "key_spec": "AES_128"}, keyproviders.Behind},
-		{nil, keyproviders.Behind},
+		{map[string]string{"encryption_context.team": "b"}, keyproviders.Outdated},
+		{map[string]string{"encryption_context.team": "a", "key_spec": "AES_128"}, keyproviders.Outdated},
+		{nil, keyproviders.Outdated},
 	} {
 		opened, err := open(t, key, c.settings).OpenKey(t.Context(), made.Metadata)
 		require.NoError(t, err)
 		require.Equal(t, made.Secret, opened.Secret)
-		require.Equal(t, c.want, opened.Standing)
+		require.Equal(t, c.want, opened.VersionStatus)
 	}
 }
 
@@ -99,7 +99,7 @@ func TestKeyForms(t *testing.T) {
 	} {
 		values, err := subject.Kind.Parse(text)
 		require.NoError(t, err)
-		require.Equal(t, args.Strings(map[string]string{"kms_key_id": want[0], "key_spec": "AES_256", "region": want[1]}), values)
+		require.Equal(t, hclargs.Strings(map[string]string{"kms_key_id": want[0], "key_spec": "AES_256", "region": want[1]}), values)
 	}
 	for _, text := range []string{"aws:state", "aws:alias/", "arn:aws:kms", "arn:aws:kms::1:key/a", "arn:aws:iam::1:role/r", "arn:aws:kms:r:1:key/a b"} {
 		_, err := subject.Kind.Parse(text)

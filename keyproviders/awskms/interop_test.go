@@ -5,7 +5,7 @@ package awskms_test
 import (
 	"testing"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
 	"github.com/tofuseal/tofuseal/keyproviders/awskms"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
 )

@@ -9,14 +9,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const resourcePattern = `^(key/[0-9A-Za-z-]+|alias/[0-9A-Za-z/_-]+)$`
 
 // parse reads the --key forms arn:aws:kms:... and aws:alias/NAME.
-func parse(text string) (args.Values, error) {
+func parse(text string) (hclargs.Values, error) {
 	var id, resource, region string
 	if alias, ok := strings.CutPrefix(text, "aws:"); ok {
 		id, region = alias, ambientRegion()
@@ -36,7 +36,7 @@ func parse(text string) (args.Values, error) {
 		return nil, fault.New(fault.Usage, "%s does not say which region the key is in", text).
 			WithHint("Set AWS_REGION, or give the ARN of the key or the alias.")
 	}
-	return args.Strings(map[string]string{"kms_key_id": id, "key_spec": "AES_256", "region": region}), nil
+	return hclargs.Strings(map[string]string{"kms_key_id": id, "key_spec": "AES_256", "region": region}), nil
 }
 
 func ambientRegion() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")) }
@@ -44,7 +44,7 @@ func ambientRegion() string { return cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("
 // canonical knows a key by its ID, which is unique but for the replicas of a
 // multi-Region key. A bare alias stays apart from its ARN: it means a key in
 // whichever account the caller is in.
-func canonical(identity args.Values) args.Values {
+func canonical(identity hclargs.Values) hclargs.Values {
 	name, region := identity.Text("kms_key_id"), cmp.Or(identity.Text("region"), ambientRegion())
 	if parsed, err := arn.Parse(name); err == nil {
 		region = parsed.Region
@@ -55,7 +55,7 @@ func canonical(identity args.Values) args.Values {
 			region = ""
 		}
 	}
-	return args.Strings(map[string]string{"kms_key_id": name, "region": region})
+	return hclargs.Strings(map[string]string{"kms_key_id": name, "region": region})
 }
 
 // keyIDIn returns the bare ID in a key's name, and nothing for an alias. The

@@ -15,11 +15,11 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azkeys"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -59,25 +59,25 @@ type provider struct {
 	keyName   string
 	keyLength int
 	algorithm azkeys.EncryptionAlgorithm
-	cache     *shared.Cache
+	cache     *memo.Cache
 }
 
 // Kind describes key_provider "azure_vault".
 func Kind() keyproviders.Kind {
 	return keyproviders.Kind{
-		Type:      "azure_vault",
-		Since:     "1.11.0",
-		Secrets:   args.Secrets[config](),
-		Identity:  []string{"vault_uri", "vault_key_name"},
-		Harmless:  []string{"vault_uri", "vault_key_name", "key_length", "symmetric", "symmetric_key_size", "tenant_id", "client_id", "use_cli", "use_oidc", "use_msi"},
-		Canonical: canonical,
-		New:       newProvider,
-		Parse:     parse,
+		Type:             "azure_vault",
+		Since:            "1.11.0",
+		Secrets:          hclargs.Secrets[config](),
+		Identity:         []string{"vault_uri", "vault_key_name"},
+		SafeFromManifest: []string{"vault_uri", "vault_key_name", "key_length", "symmetric", "symmetric_key_size", "tenant_id", "client_id", "use_cli", "use_oidc", "use_msi"},
+		Canonical:        canonical,
+		New:              newProvider,
+		Parse:            parse,
 	}
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func isPathSegment(text string) bool {
 }
 
 func (p *provider) client(ctx context.Context) (*azkeys.Client, error) {
-	return shared.Get(p.cache, p.vault, func() (*azkeys.Client, error) {
+	return memo.Get(p.cache, p.vault, func() (*azkeys.Client, error) {
 		credential, err := p.vault.Login.Credential(ctx, p.cache)
 		if err != nil {
 			return nil, err
@@ -188,7 +188,7 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 	}
 	key := keyproviders.Key{Secret: reply.Result, Version: m.KeyVersion}
 	if algorithm != p.algorithm || len(key.Secret) != p.keyLength {
-		key.Standing = keyproviders.Behind
+		key.VersionStatus = keyproviders.Outdated
 	}
 	return key, nil
 }

@@ -6,13 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/azurevault"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
@@ -83,7 +83,7 @@ func TestMetadataIsSpelledAsTofuDoes(t *testing.T) {
 }
 
 func TestOneCallEachAndOneLoginPerRun(t *testing.T) {
-	cloud, cache := azure.Get(t), &shared.Cache{}
+	cloud, cache := azure.Get(t), &memo.Cache{}
 	before := len(cloud.Calls())
 	for range 2 {
 		key := azure.NewKey(t, 0)
@@ -128,7 +128,7 @@ func TestTheFileChoosesTheAlgorithm(t *testing.T) {
 	opened, err := asRSA.OpenKey(t.Context(), made.Metadata)
 	require.NoError(t, err)
 	require.Equal(t, made.Secret, opened.Secret)
-	require.Equal(t, keyproviders.Behind, opened.Standing)
+	require.Equal(t, keyproviders.Outdated, opened.VersionStatus)
 	_, err = asRSA.NewKey(t.Context())
 	require.Equal(t, fault.Config, fault.ReasonOf(err))
 	require.Contains(t, fault.HintOf(err), "symmetric")
@@ -146,7 +146,7 @@ func TestAlteredAndForeignMetadata(t *testing.T) {
 
 func TestARefusedLoginIsNotBlamedOnTheKeyOrTheFile(t *testing.T) {
 	key, _, made := written(t, 0)
-	provider := subject.Open(t, key.Args.With(args.Strings(map[string]string{"client_id": "typo"})))
+	provider := subject.Open(t, key.Args.With(hclargs.Strings(map[string]string{"client_id": "typo"})))
 	_, err := provider.OpenKey(t.Context(), made.Metadata)
 	require.Equal(t, fault.PermissionDenied, fault.ReasonOf(err), "%v", err)
 	_, err = provider.NewKey(t.Context())
@@ -155,7 +155,7 @@ func TestARefusedLoginIsNotBlamedOnTheKeyOrTheFile(t *testing.T) {
 
 func TestAMissingKeyIsNotFound(t *testing.T) {
 	key, _, _ := written(t, 0)
-	_, err := subject.Open(t, key.Args.With(args.Strings(map[string]string{"vault_key_name": "typo"}))).NewKey(t.Context())
+	_, err := subject.Open(t, key.Args.With(hclargs.Strings(map[string]string{"vault_key_name": "typo"}))).NewKey(t.Context())
 	require.Equal(t, fault.NotFound, fault.ReasonOf(err))
 	require.ErrorContains(t, err, "/keys/typo")
 }
@@ -166,8 +166,8 @@ func TestBadArguments(t *testing.T) {
 		{"vault_uri", "https://one.vault.test/keys/k"}, {"vault_key_name", "a/b"}, {"key_length", "0"}, {"symmetric", "true"},
 		{"ado_service_connection_id", "x"},
 	} {
-		values := azure.Key(t).Args.With(args.Strings(map[string]string{bad[0]: bad[1]}))
-		_, err := azurevault.Kind().New(keyproviders.Settings{Args: values, Cache: &shared.Cache{}})
+		values := azure.Key(t).Args.With(hclargs.Strings(map[string]string{bad[0]: bad[1]}))
+		_, err := azurevault.Kind().New(keyproviders.Settings{Args: values, Cache: &memo.Cache{}})
 		require.ErrorContains(t, err, bad[0])
 		require.Equal(t, fault.Config, fault.ReasonOf(err))
 	}
@@ -199,7 +199,7 @@ func TestKeyForms(t *testing.T) {
 func TestTheKeyAndItsVaultAreRecognisedAsResources(t *testing.T) {
 	key := azure.Key(t)
 	uri := key.Args["vault_uri"].AsString() + "/"
-	managed := subject.Open(t, key.Args.With(args.Strings(map[string]string{"vault_uri": uri}))).(keyproviders.Managed)
+	managed := subject.Open(t, key.Args.With(hclargs.Strings(map[string]string{"vault_uri": uri}))).(keyproviders.Managed)
 	require.True(t, managed.IsResource("azurerm_key_vault_key", map[string]string{"versionless_id": key.Flag}))
 	require.True(t, managed.IsResource("azurerm_key_vault", map[string]string{"vault_uri": uri}))
 	require.False(t, managed.IsResource("azurerm_key_vault_key", map[string]string{"versionless_id": key.Flag + "2"}))

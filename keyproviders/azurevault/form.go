@@ -6,14 +6,14 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
 )
 
 // parse reads a key identifier. It drops a version, since OpenTofu always
 // encrypts with the newest.
-func parse(text string) (args.Values, error) {
+func parse(text string) (hclargs.Values, error) {
 	u := identifier(text)
 	if u == nil {
 		return nil, nil
@@ -23,7 +23,7 @@ func parse(text string) (args.Values, error) {
 		return nil, fault.New(fault.Usage, "the URL at %s does not name a key", u.Host).
 			WithHint("Give the key identifier, as in https://%s/keys/NAME.", u.Host)
 	}
-	values := args.Values{
+	values := hclargs.Values{
 		"vault_uri":      cty.StringVal("https://" + u.Host),
 		"vault_key_name": cty.StringVal(path[1]),
 		"key_length":     cty.NumberIntVal(32),
@@ -40,9 +40,9 @@ func parse(text string) (args.Values, error) {
 }
 
 // canonical folds case, which Key Vault ignores in the names of vaults and keys.
-func canonical(identity args.Values) args.Values {
+func canonical(identity hclargs.Values) hclargs.Values {
 	vault := strings.TrimSuffix(strings.TrimRight(identity.Text("vault_uri"), "/"), ":443")
-	return args.Strings(map[string]string{
+	return hclargs.Strings(map[string]string{
 		"vault_uri": strings.ToLower(vault), "vault_key_name": strings.ToLower(identity.Text("vault_key_name")),
 	})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/builtin"
 )
@@ -39,16 +39,16 @@ func TestSpellingsOfOneKeyAreEqualAndOtherKeysAreNot(t *testing.T) {
 	} {
 		kinds := builtin.Kinds()
 		kind := kinds[slices.IndexFunc(kinds, func(kind keyproviders.Kind) bool { return kind.Type == providerType })]
-		canonical := func(spelling []string) args.Values {
+		canonical := func(spelling []string) hclargs.Values {
 			pairs := map[string]string{}
 			for i, value := range spelling {
 				if value != "" {
 					pairs[kind.Identity[i]] = value
 				}
 			}
-			return kind.Canonical(args.Strings(pairs))
+			return kind.Canonical(hclargs.Strings(pairs))
 		}
-		var seen []args.Values
+		var seen []hclargs.Values
 		for _, spellings := range keys {
 			first := canonical(spellings[0])
 			require.NotContains(t, seen, first)

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"os/exec"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/program"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
@@ -41,14 +41,14 @@ func Kind() keyproviders.Kind {
 	return keyproviders.Kind{
 		Type:     "external",
 		Since:    "1.10.0",
-		Secrets:  args.Secrets[config](),
+		Secrets:  hclargs.Secrets[config](),
 		Identity: []string{"command"},
 		New:      newProvider,
 	}
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}

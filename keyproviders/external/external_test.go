@@ -7,9 +7,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/externalkey"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/externalkey"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/external"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
@@ -19,7 +19,7 @@ var subject = keytest.Subject{Kind: external.Kind(), NewKey: externalkey.Key, De
 
 const fixedKey = `echo '{"keys":{"encryption_key":"a2V5","decryption_key":"a2V5"}}'`
 
-func script(text string) args.Values {
+func script(text string) hclargs.Values {
 	return externalkey.Command("sh", "-c", `echo '{"magic":"OpenTofu-External-Key-Provider","version":1}'; `+text)
 }
 
@@ -61,7 +61,7 @@ func TestAReplyWithNoKeyIsRefused(t *testing.T) {
 }
 
 func TestACommandMustNameAProgram(t *testing.T) {
-	for _, values := range []args.Values{nil, externalkey.Command(), externalkey.Command(""), args.Strings(map[string]string{"command": "sh key.sh"})} {
+	for _, values := range []hclargs.Values{nil, externalkey.Command(), externalkey.Command(""), hclargs.Strings(map[string]string{"command": "sh key.sh"})} {
 		_, err := external.Kind().New(keyproviders.Settings{Args: values})
 		require.ErrorContains(t, err, "command")
 		require.Equal(t, fault.Config, fault.ReasonOf(err))

@@ -13,10 +13,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/gcplogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -52,12 +52,12 @@ func Kind() keyproviders.Kind {
 		Type:           "gcp_kms",
 		Since:          "1.7.0",
 		ArgumentsSince: map[string]string{"additional_authenticated_data": "1.13.0"},
-		Secrets:        args.Secrets[config](),
+		Secrets:        hclargs.Secrets[config](),
 		// The file does not store the authenticated data, so other data is another key.
-		Identity: []string{"kms_encryption_key", "additional_authenticated_data"},
-		Harmless: []string{"kms_encryption_key", "key_length", "additional_authenticated_data", "impersonate_service_account"},
-		New:      newProvider,
-		Parse:    parse,
+		Identity:         []string{"kms_encryption_key", "additional_authenticated_data"},
+		SafeFromManifest: []string{"kms_encryption_key", "key_length", "additional_authenticated_data", "impersonate_service_account"},
+		New:              newProvider,
+		Parse:            parse,
 	}
 }
 
@@ -66,14 +66,14 @@ func isKeyName(name string) bool {
 	return matched
 }
 
-func parse(text string) (args.Values, error) {
+func parse(text string) (hclargs.Values, error) {
 	if !strings.HasPrefix(text, "projects/") || strings.HasSuffix(text, ".hcl") {
 		return nil, nil
 	}
 	if !isKeyName(text) {
 		return nil, fault.New(fault.Usage, "a Cloud KMS key has the form %s", keyForm).WithHint(noVersionHint)
 	}
-	return args.Values{"kms_encryption_key": cty.StringVal(text), "key_length": cty.NumberIntVal(32)}, nil
+	return hclargs.Values{"kms_encryption_key": cty.StringVal(text), "key_length": cty.NumberIntVal(32)}, nil
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
@@ -92,7 +92,7 @@ func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) 
 	}
 	return &provider{c.Name, c.KeyLength, aad, sync.OnceValues(func() (*client, error) {
 		login := c.In(settings.Dir)
-		return shared.Get(settings.Cache, login, func() (*client, error) { return newClient(login) })
+		return memo.Get(settings.Cache, login, func() (*client, error) { return newClient(login) })
 	})}, nil
 }
 
@@ -122,9 +122,9 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 	if err != nil {
 		return keyproviders.Key{}, err
 	}
-	key := keyproviders.Key{Secret: reply.Plaintext, Standing: keyproviders.Behind}
+	key := keyproviders.Key{Secret: reply.Plaintext, VersionStatus: keyproviders.Outdated}
 	if reply.UsedPrimary && len(key.Secret) == p.keyLength {
-		key.Standing = keyproviders.Current
+		key.VersionStatus = keyproviders.Current
 	}
 	return key, nil
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/gcpkms"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
@@ -28,7 +28,7 @@ type pairs = map[string]string
 
 func open(t *testing.T, key site.Key, more pairs) keyproviders.Provider {
 	key.Env.Apply(t)
-	return subject.Open(t, key.Args.With(args.Strings(more)))
+	return subject.Open(t, key.Args.With(hclargs.Strings(more)))
 }
 
 func TestConformance(t *testing.T) { keytest.Run(t, subject) }
@@ -42,7 +42,7 @@ func TestEachOperationIsOneCheckedCallWithOnePermission(t *testing.T) {
 	key.Deny(gcp.Encrypt)
 	opened, err := provider.OpenKey(t.Context(), made.Metadata)
 	require.NoError(t, err)
-	require.Equal(t, keyproviders.Current, opened.Standing)
+	require.Equal(t, keyproviders.Current, opened.VersionStatus)
 	require.Equal(t, []string{gcp.Encrypt, gcp.Decrypt}, key.Calls())
 	require.Zero(t, key.Unchecked())
 
@@ -72,7 +72,7 @@ func TestChangedSettings(t *testing.T) {
 	require.NoError(t, err)
 	opened, err := open(t, key, pairs{"key_length": "16"}).OpenKey(t.Context(), made.Metadata)
 	require.NoError(t, err)
-	require.Equal(t, keyproviders.Behind, opened.Standing)
+	require.Equal(t, keyproviders.Outdated, opened.VersionStatus)
 
 	for want, changed := range map[fault.Reason]pairs{
 		fault.WrongKey:         {"additional_authenticated_data": "eA=="},
@@ -87,7 +87,7 @@ func TestChangedSettings(t *testing.T) {
 
 func TestStacksShareOneLoginWhichWaitsForTheFirstCall(t *testing.T) {
 	var logins atomic.Int32
-	key, cache := gcp.Key(t), &shared.Cache{}
+	key, cache := gcp.Key(t), &memo.Cache{}
 	key.Env.With(site.Env{"GOOGLE_OAUTH_ACCESS_TOKEN": "", "GOOGLE_CREDENTIALS": gcp.Credentials(t, func(w http.ResponseWriter, r *http.Request) {
 		logins.Add(1)
 		gcp.Grant(w, r)
@@ -107,7 +107,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 	for name, value := range (pairs{
 		"kms_encryption_key": key.Flag + "/cryptoKeyVersions/1", "key_length": "1025", "additional_authenticated_data": "not base64",
 	}) {
-		_, err := gcpkms.Kind().New(keyproviders.Settings{Args: key.Args.With(args.Strings(pairs{name: value})), Cache: &shared.Cache{}})
+		_, err := gcpkms.Kind().New(keyproviders.Settings{Args: key.Args.With(hclargs.Strings(pairs{name: value})), Cache: &memo.Cache{}})
 		require.Equal(t, fault.Config, fault.ReasonOf(err))
 		require.ErrorContains(t, err, name)
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -28,9 +28,9 @@ type Subject struct {
 }
 
 // Open configures a provider as a new run would.
-func (s Subject) Open(t *testing.T, values args.Values) keyproviders.Provider {
+func (s Subject) Open(t *testing.T, values hclargs.Values) keyproviders.Provider {
 	t.Helper()
-	provider, err := s.Kind.New(keyproviders.Settings{Args: values, Dir: t.TempDir(), Cache: &shared.Cache{}})
+	provider, err := s.Kind.New(keyproviders.Settings{Args: values, Dir: t.TempDir(), Cache: &memo.Cache{}})
 	require.NoError(t, err)
 	return provider
 }
@@ -49,7 +49,7 @@ func Run(t *testing.T, s Subject) {
 		opened, err := s.Open(t, key.Args).OpenKey(ctx, first.Metadata)
 		require.NoError(t, err)
 		require.Equal(t, first.Secret, opened.Secret)
-		require.NotEqual(t, keyproviders.Behind, opened.Standing)
+		require.NotEqual(t, keyproviders.Outdated, opened.VersionStatus)
 	})
 	t.Run("concurrent keys", func(t *testing.T) {
 		var group sync.WaitGroup
@@ -83,8 +83,8 @@ func Run(t *testing.T, s Subject) {
 		require.Equal(t, fault.Damaged, fault.ReasonOf(err), "%v", err)
 	})
 	t.Run("unknown arguments fail", func(t *testing.T) {
-		values := key.Args.With(args.Strings(map[string]string{"made_up": "x"}))
-		_, err := s.Kind.New(keyproviders.Settings{Args: values, Cache: &shared.Cache{}})
+		values := key.Args.With(hclargs.Strings(map[string]string{"made_up": "x"}))
+		_, err := s.Kind.New(keyproviders.Settings{Args: values, Cache: &memo.Cache{}})
 		require.ErrorContains(t, err, "made_up")
 	})
 	t.Run("cancelled calls end", func(t *testing.T) {
@@ -118,11 +118,11 @@ func (s Subject) rotation(t *testing.T, key site.Key, old keyproviders.Key) {
 	behind := func(metadata []byte) bool {
 		opened, err := provider.OpenKey(ctx, metadata)
 		require.NoError(t, err)
-		if opened.Standing == keyproviders.Unknown {
+		if opened.VersionStatus == keyproviders.Unknown {
 			require.NotEmpty(t, opened.Version)
 			return opened.Version != fresh.Version
 		}
-		return opened.Standing == keyproviders.Behind
+		return opened.VersionStatus == keyproviders.Outdated
 	}
 	require.True(t, behind(old.Metadata))
 	require.False(t, behind(fresh.Metadata))

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 

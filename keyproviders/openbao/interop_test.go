@@ -8,7 +8,7 @@ import (
 	"github.com/openbao/openbao/api/v2"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/transit"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
 	"github.com/tofuseal/tofuseal/keyproviders/openbao"

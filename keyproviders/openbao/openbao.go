@@ -12,9 +12,9 @@ import (
 
 	"github.com/openbao/openbao/api/v2"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -44,19 +44,19 @@ type provider struct {
 // Kind describes key_provider "openbao".
 func Kind() keyproviders.Kind {
 	return keyproviders.Kind{
-		Type:           "openbao",
-		Since:          "1.7.0",
-		ArgumentsSince: map[string]string{"associated_data": "1.13.0"},
-		Secrets:        args.Secrets[config](),
-		Identity:       []string{"address", "transit_engine_path", "key_name"},
-		Harmless:       []string{"key_name", "key_length", "transit_engine_path", "associated_data"},
-		Canonical:      canonical,
-		New:            newProvider,
-		Parse:          parse,
+		Type:             "openbao",
+		Since:            "1.7.0",
+		ArgumentsSince:   map[string]string{"associated_data": "1.13.0"},
+		Secrets:          hclargs.Secrets[config](),
+		Identity:         []string{"address", "transit_engine_path", "key_name"},
+		SafeFromManifest: []string{"key_name", "key_length", "transit_engine_path", "associated_data"},
+		Canonical:        canonical,
+		New:              newProvider,
+		Parse:            parse,
 	}
 }
 
-func parse(text string) (args.Values, error) {
+func parse(text string) (hclargs.Values, error) {
 	path, ok := strings.CutPrefix(text, "openbao:")
 	if !ok {
 		return nil, nil
@@ -71,18 +71,18 @@ func parse(text string) (args.Values, error) {
 	if mount := cleanMount(path[:cut]); mount != defaultMount {
 		pairs["transit_engine_path"] = "/" + mount
 	}
-	return args.Strings(pairs), nil
+	return hclargs.Strings(pairs), nil
 }
 
 // canonical leaves out an address that the environment gives anyway, so that a
 // provider's name does not depend on how its server is reached.
-func canonical(identity args.Values) args.Values {
+func canonical(identity hclargs.Values) hclargs.Values {
 	pairs := map[string]string{"key_name": identity.Text("key_name"), "transit_engine_path": cleanMount(identity.Text("transit_engine_path"))}
 	address := strings.TrimRight(identity.Text("address"), "/")
 	if address != "" && !strings.EqualFold(address, strings.TrimRight(api.ReadBaoVariable(api.EnvVaultAddress), "/")) {
 		pairs["address"] = strings.ToLower(address)
 	}
-	return args.Strings(pairs)
+	return hclargs.Strings(pairs)
 }
 
 func cleanMount(path string) string { return cmp.Or(strings.Trim(path, "/"), defaultMount) }
@@ -94,7 +94,7 @@ func isKeyName(name string) bool {
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) 
 	case notBase64 != nil:
 		return nil, fault.New(fault.Config, `"associated_data" must be base64`)
 	}
-	client, err := shared.Get(settings.Cache, c.Server, c.newClient)
+	client, err := memo.Get(settings.Cache, c.Server, c.newClient)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 	}
 	key := keyproviders.Key{Secret: reply.plaintext, Version: version}
 	if m.AssociatedData != p.AssociatedData || len(key.Secret) != p.KeyLength {
-		key.Standing = keyproviders.Behind
+		key.VersionStatus = keyproviders.Outdated
 	}
 	return key, nil
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/fixtures/transit"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
 	"github.com/tofuseal/tofuseal/keyproviders/openbao"
@@ -28,7 +28,7 @@ type pairs = map[string]string
 
 func open(t *testing.T, key site.Key, more pairs) keyproviders.Provider {
 	key.Env.Apply(t)
-	return fake.Open(t, key.Args.With(args.Strings(more)))
+	return fake.Open(t, key.Args.With(hclargs.Strings(more)))
 }
 
 func metadataOf(ciphertext string) []byte {
@@ -78,7 +78,7 @@ func TestChangedSettingsOpenTheKeyAndAreBehind(t *testing.T) {
 		opened, err := open(t, key, changed).OpenKey(t.Context(), made.Metadata)
 		require.NoError(t, err)
 		require.Equal(t, made.Secret, opened.Secret)
-		require.Equal(t, keyproviders.Behind, opened.Standing)
+		require.Equal(t, keyproviders.Outdated, opened.VersionStatus)
 	}
 }
 
@@ -104,7 +104,7 @@ func TestBadArgumentsAreNamedAndNotShown(t *testing.T) {
 		{"key_name", "../keys/k"}, {"key_length", "24"}, {"associated_data", "not base64"},
 		{"address", "localhost:1"}, {"address", "http://user:" + fixtures.Canary + "@127.0.0.1:port"},
 	} {
-		_, err := openbao.Kind().New(keyproviders.Settings{Args: key.Args.With(args.Strings(pairs{bad[0]: bad[1]})), Cache: &shared.Cache{}})
+		_, err := openbao.Kind().New(keyproviders.Settings{Args: key.Args.With(hclargs.Strings(pairs{bad[0]: bad[1]})), Cache: &memo.Cache{}})
 		require.Equal(t, fault.Config, fault.ReasonOf(err), bad[1])
 		require.ErrorContains(t, err, bad[0])
 		require.NotContains(t, err.Error(), fixtures.Canary)
@@ -119,7 +119,7 @@ func TestKeyForm(t *testing.T) {
 	} {
 		values, err := openbao.Kind().Parse(text)
 		require.NoError(t, err)
-		require.Equal(t, args.Strings(want), values)
+		require.Equal(t, hclargs.Strings(want), values)
 	}
 	for _, text := range []string{"openbao:", "openbao:transit/", "openbao:a b", "openbao:https://bao.example.test/k"} {
 		_, err := openbao.Kind().Parse(text)

@@ -10,9 +10,9 @@ import (
 	"encoding/json"
 	"hash"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
@@ -53,24 +53,24 @@ func (m metadata) mostIterations() int {
 type provider struct {
 	config
 	writePassword, readPassword []byte
-	cache                       *shared.Cache
+	cache                       *memo.Cache
 }
 
 // Kind describes key_provider "pbkdf2".
 func Kind() keyproviders.Kind {
 	return keyproviders.Kind{
-		Type:           "pbkdf2",
-		Since:          "1.7.0",
-		ArgumentsSince: map[string]string{"chain": "1.10.0"},
-		Secrets:        args.Secrets[config](),
-		Identity:       []string{"passphrase", "chain"},
-		Harmless:       []string{"passphrase", "chain", "key_length", "iterations", "salt_length", "hash_function"},
-		New:            newProvider,
+		Type:             "pbkdf2",
+		Since:            "1.7.0",
+		ArgumentsSince:   map[string]string{"chain": "1.10.0"},
+		Secrets:          hclargs.Secrets[config](),
+		Identity:         []string{"passphrase", "chain"},
+		SafeFromManifest: []string{"passphrase", "chain", "key_length", "iterations", "salt_length", "hash_function"},
+		New:              newProvider,
 	}
 }
 
 func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) 
 
 // NewKey uses one salt for the whole run, so that a fleet costs one derivation.
 func (p *provider) NewKey(ctx context.Context) (keyproviders.Key, error) {
-	salt, err := shared.Get(p.cache, p.config, func() ([]byte, error) {
+	salt, err := memo.Get(p.cache, p.config, func() ([]byte, error) {
 		salt := make([]byte, p.SaltLength)
 		_, err := rand.Read(salt)
 		return salt, err
@@ -129,9 +129,9 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 			"the file asks for %d pbkdf2 iterations and a key of %d bytes; the limits are %d and %d",
 			m.Iterations, m.KeyLength, m.mostIterations(), maxKeyLength)
 	}
-	key := keyproviders.Key{Standing: keyproviders.Current}
+	key := keyproviders.Key{VersionStatus: keyproviders.Current}
 	if m.Iterations != p.Iterations || m.HashFunction != p.HashFunction || m.KeyLength != p.KeyLength || len(m.Salt) != p.SaltLength {
-		key.Standing = keyproviders.Behind
+		key.VersionStatus = keyproviders.Outdated
 	}
 	key.Secret, err = p.derive(ctx, p.readPassword, m)
 	return key, err
@@ -151,7 +151,7 @@ func (p *provider) derive(ctx context.Context, password []byte, m metadata) ([]b
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		secret, err = shared.Get(p.cache, derivation{password, m}, func() ([]byte, error) {
+		secret, err = memo.Get(p.cache, derivation{password, m}, func() ([]byte, error) {
 			return pbkdf2.Key(hashes[m.HashFunction], string(password), m.Salt, m.Iterations, m.KeyLength)
 		})
 		done <- err

@@ -6,17 +6,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/keyproviders/keytest"
 	"github.com/tofuseal/tofuseal/keyproviders/pbkdf2"
 )
 
 var subject = keytest.Subject{Kind: pbkdf2.Kind(), Derives: true, NewKey: func(testing.TB) site.Key {
-	return site.Key{Type: "pbkdf2", Args: args.Strings(map[string]string{
+	return site.Key{Type: "pbkdf2", Args: hclargs.Strings(map[string]string{
 		"passphrase": site.Name() + site.Name(), "iterations": "200000", "hash_function": "sha256",
 	})}
 }}
@@ -25,8 +25,8 @@ func TestConformance(t *testing.T) { keytest.Run(t, subject) }
 
 func TestWeakSettingsAreRefused(t *testing.T) {
 	for name, value := range map[string]string{"passphrase": "fifteen bytes..", "iterations": "199999", "hash_function": "md5", "key_length": "0"} {
-		values := subject.NewKey(t).Args.With(args.Strings(map[string]string{name: value}))
-		_, err := pbkdf2.Kind().New(keyproviders.Settings{Args: values, Cache: &shared.Cache{}})
+		values := subject.NewKey(t).Args.With(hclargs.Strings(map[string]string{name: value}))
+		_, err := pbkdf2.Kind().New(keyproviders.Settings{Args: values, Cache: &memo.Cache{}})
 		require.ErrorContains(t, err, name)
 		require.NotContains(t, err.Error(), "fifteen")
 	}
@@ -46,5 +46,5 @@ func TestOtherParametersAreBehind(t *testing.T) {
 	key, err := provider.OpenKey(t.Context(), []byte(`{"salt":"eA==","iterations":1,"hash_function":"sha512","key_length":16}`))
 	require.NoError(t, err)
 	require.Len(t, key.Secret, 16)
-	require.Equal(t, keyproviders.Behind, key.Standing)
+	require.Equal(t, keyproviders.Outdated, key.VersionStatus)
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 type accountConfig struct {
@@ -36,8 +36,8 @@ type account struct {
 	Login azurelogin.Login
 }
 
-func (a account) client(ctx context.Context, cache *shared.Cache) (*service.Client, error) {
-	return shared.Get(cache, a, func() (*service.Client, error) {
+func (a account) client(ctx context.Context, cache *memo.Cache) (*service.Client, error) {
+	return memo.Get(cache, a, func() (*service.Client, error) {
 		cloud, err := a.Login.Cloud(ctx, cache)
 		if err != nil {
 			return nil, err
@@ -85,7 +85,7 @@ func (settledVersion) Do(request *policy.Request) (*http.Response, error) {
 	return request.Next()
 }
 
-func (a account) firstKey(ctx context.Context, cloud azurelogin.Cloud, cache *shared.Cache) (string, error) {
+func (a account) firstKey(ctx context.Context, cloud azurelogin.Cloud, cache *memo.Cache) (string, error) {
 	reply, err := manage[struct{ Keys []struct{ Value string } }](ctx, a, cloud, cache, http.MethodPost, "/listKeys")
 	if err == nil && len(reply.Keys) == 0 {
 		err = fault.New(fault.PermissionDenied, "Azure Resource Manager listed none")
@@ -101,7 +101,7 @@ func (a account) firstKey(ctx context.Context, cloud azurelogin.Cloud, cache *sh
 		WithHint("To do without the key, set use_azuread_auth = true, which needs the role Storage Blob Data Contributor.")
 }
 
-func (a account) blobEndpoint(ctx context.Context, cloud azurelogin.Cloud, cache *shared.Cache) (string, error) {
+func (a account) blobEndpoint(ctx context.Context, cloud azurelogin.Cloud, cache *memo.Cache) (string, error) {
 	type description struct {
 		Properties struct{ PrimaryEndpoints struct{ Blob string } }
 	}
@@ -116,7 +116,7 @@ func (a account) blobEndpoint(ctx context.Context, cloud azurelogin.Cloud, cache
 }
 
 // manage makes one call about the account to Azure Resource Manager.
-func manage[T any](ctx context.Context, a account, cloud azurelogin.Cloud, cache *shared.Cache, method, action string) (T, error) {
+func manage[T any](ctx context.Context, a account, cloud azurelogin.Cloud, cache *memo.Cache, method, action string) (T, error) {
 	var none T
 	if a.ResourceGroup == "" {
 		return none, fault.New(fault.Config, `the argument "resource_group_name" is required`)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const (
@@ -32,14 +32,14 @@ type backend struct {
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:    typeName,
-		Secrets: args.Secrets[config](),
+		Secrets: hclargs.Secrets[config](),
 		SecretVariables: map[string]string{
 			"access_key": "ARM_ACCESS_KEY", "sas_token": "ARM_SAS_TOKEN", "customer_provided_key": "ARM_CUSTOMER_PROVIDED_KEY",
 			"client_secret": "ARM_CLIENT_SECRET", "client_certificate": "ARM_CLIENT_CERTIFICATE",
 			"client_certificate_password": "ARM_CLIENT_CERTIFICATE_PASSWORD",
 			"oidc_token":                  "ARM_OIDC_TOKEN", "oidc_request_token": "ARM_OIDC_REQUEST_TOKEN",
 		},
-		Place: []string{"storage_account_name", "container_name", "key"},
+		LocationArgs: []string{"storage_account_name", "container_name", "key"},
 		ArgumentsSince: map[string]string{
 			"customer_provided_key": "1.13.0", "encryption_scope": "1.13.0", "ado_service_connection_id": "1.13.0",
 		},
@@ -54,7 +54,7 @@ func Kind() backends.Kind {
 }
 
 func open(settings backends.Settings) (backends.Backend, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	return b.workspaces(ctx, container.ListBlobsInclude{})
 }
 
-// RecordedWorkspaces implements backends.Chronicler.
+// RecordedWorkspaces implements backends.DeletedWorkspaceLister.
 func (b *backend) RecordedWorkspaces(ctx context.Context) ([]string, error) {
 	return b.workspaces(ctx, container.ListBlobsInclude{Versions: true, Deleted: true})
 }
@@ -94,21 +94,21 @@ func (b *backend) workspaces(ctx context.Context, include container.ListBlobsInc
 
 func isWorkspaceName(name string) bool { return name != "" && !strings.Contains(name, "/") }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	switch {
 	case workspace == backends.DefaultWorkspace:
-		return &slot{store: b.store, name: b.key}, nil
+		return &stateClient{store: b.store, name: b.key}, nil
 	case !isWorkspaceName(workspace):
 		return nil, fault.New(fault.Unsupported, "the azurerm backend cannot hold a workspace called %q", workspace)
 	}
-	return &slot{store: b.store, name: b.key + workspaceMark + workspace}, nil
+	return &stateClient{store: b.store, name: b.key + workspaceMark + workspace}, nil
 }
 
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	return scratch{&slot{store: b.store, name: b.key + "." + name}}, nil
+	return scratch{&stateClient{store: b.store, name: b.key + "." + name}}, nil
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 // Remove leaves what soft delete retains, which expires by itself.
 func (s scratch) Remove(ctx context.Context) error {

@@ -17,16 +17,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/azurerm"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -38,10 +38,10 @@ func subject(newStore func(testing.TB) site.Store) backendtest.Subject {
 }
 
 // open returns the default workspace of store, with further arguments.
-func open(t *testing.T, store site.Store, more set) (backendtest.Bench, backends.Slot) {
-	store.Args = store.Args.With(args.Strings(more))
+func open(t *testing.T, store site.Store, more set) (backendtest.Bench, backends.StateClient) {
+	store.Args = store.Args.With(hclargs.Strings(more))
 	b := subject(func(testing.TB) site.Store { return store }).Open(t)
-	return b, b.Slot(backends.DefaultWorkspace)
+	return b, b.StateClient(backends.DefaultWorkspace)
 }
 
 func state(serial uint64) []byte { return fixtures.State("lineage", serial, 0) }
@@ -97,84 +97,84 @@ func folders(t *testing.T, store site.Store) {
 	store.Env.Apply(t)
 	u := parse(t, store.URL)
 	u.Path = path.Dir(u.Path)
-	bucket, err := azurerm.Kind().OpenBucket(u, &shared.Cache{})
+	bucket, err := azurerm.Kind().OpenBucket(u, &memo.Cache{})
 	require.NoError(t, err)
 	backendtest.RunBucket(t, bucket)
 	requireReason(t, fault.Conflict, bucket.Create(t.Context(), "ab/3", []byte("ab/3")))
 
 	u.Path += "/a/"
-	locations, err := azurerm.Kind().Under(t.Context(), u, &shared.Cache{})
+	locations, err := azurerm.Kind().Under(t.Context(), u, &memo.Cache{})
 	require.NoError(t, err)
 	require.Equal(t, []string{"azurerm://" + u.Host + u.Path + "1%20%C3%A9?snapshot=true"}, locations)
 }
 
 func bareLease(t *testing.T, store site.Store) {
 	ctx := t.Context()
-	b, slot := open(t, store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, store, nil)
+	b.Put(stateClient, state(1))
 	leases, err := lease.NewBlobClient(direct(t, store), nil)
 	require.NoError(t, err)
 	killedAfterAcquiring := func() string {
 		_, err = leases.AcquireLease(ctx, -1, nil)
 		require.NoError(t, err)
-		holder, held := backends.HolderIn(slot.Lock(ctx, backendtest.NewLock()))
+		holder, held := backends.HolderIn(stateClient.Lock(ctx, backendtest.NewLock()))
 		require.True(t, held)
 		require.NotEmpty(t, holder.ID)
 		return holder.ID
 	}
 	id := killedAfterAcquiring()
-	require.NoError(t, slot.ForceUnlock(ctx, id))
+	require.NoError(t, stateClient.ForceUnlock(ctx, id))
 
-	rival := b.Slot(backends.DefaultWorkspace)
+	rival := b.StateClient(backends.DefaultWorkspace)
 	require.NoError(t, rival.Lock(ctx, backendtest.NewLock()))
-	requireReason(t, fault.Locked, slot.ForceUnlock(ctx, id))
+	requireReason(t, fault.Locked, stateClient.ForceUnlock(ctx, id))
 
 	// Breaking a lease in the portal leaves its record, which the next lease then seems to have.
 	_, err = leases.BreakLease(ctx, &lease.BlobBreakOptions{BreakPeriod: new(int32(0))})
 	require.NoError(t, err)
-	require.NoError(t, slot.ForceUnlock(ctx, killedAfterAcquiring()))
-	b.Put(slot, state(2))
+	require.NoError(t, stateClient.ForceUnlock(ctx, killedAfterAcquiring()))
+	b.Put(stateClient, state(2))
 }
 
 func lostLease(t *testing.T, store site.Store) {
 	ctx, lock := t.Context(), backendtest.NewLock()
-	b, slot := open(t, store, nil)
-	require.NoError(t, slot.Lock(ctx, lock))
-	over, rival := b.Read(slot), b.Slot(backends.DefaultWorkspace)
+	b, stateClient := open(t, store, nil)
+	require.NoError(t, stateClient.Lock(ctx, lock))
+	over, rival := b.Read(stateClient), b.StateClient(backends.DefaultWorkspace)
 	require.NoError(t, rival.ForceUnlock(ctx, lock.ID))
 	theirs := backendtest.NewLock()
 	require.NoError(t, rival.Lock(ctx, theirs))
-	requireReason(t, fault.Conflict, slot.Write(ctx, state(1), over))
-	require.NoError(t, slot.Unlock(ctx))
-	holder, err := slot.Holder(ctx)
+	requireReason(t, fault.Conflict, stateClient.Write(ctx, state(1), over))
+	require.NoError(t, stateClient.Unlock(ctx))
+	holder, err := stateClient.Holder(ctx)
 	require.NoError(t, err)
 	require.Equal(t, theirs.ID, holder.ID)
 }
 
 func readBeforeLock(t *testing.T, store site.Store) {
-	b, slot := open(t, store, nil)
+	b, stateClient := open(t, store, nil)
 	for serial := range uint64(2) {
-		over := b.Read(slot)
-		require.NoError(t, slot.Lock(t.Context(), backendtest.NewLock()))
-		require.NoError(t, slot.Write(t.Context(), state(serial), over))
-		requireReason(t, fault.Conflict, slot.Write(t.Context(), state(9), over))
-		require.NoError(t, slot.Unlock(t.Context()))
+		over := b.Read(stateClient)
+		require.NoError(t, stateClient.Lock(t.Context(), backendtest.NewLock()))
+		require.NoError(t, stateClient.Write(t.Context(), state(serial), over))
+		requireReason(t, fault.Conflict, stateClient.Write(t.Context(), state(9), over))
+		require.NoError(t, stateClient.Unlock(t.Context()))
 	}
 }
 
 func metadataSurvives(t *testing.T, store site.Store) {
 	ctx, written := t.Context(), time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
-	b, slot := open(t, store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, store, nil)
+	b.Put(stateClient, state(1))
 	_, err := direct(t, store).SetMetadata(ctx, map[string]*string{"Owner": new("platform"), "tofusealwritten": new(written.Format(time.RFC3339))}, nil)
 	require.NoError(t, err)
-	require.NoError(t, slot.Lock(ctx, backendtest.NewLock()))
-	require.NoError(t, slot.Unlock(ctx))
-	over := b.Read(slot)
+	require.NoError(t, stateClient.Lock(ctx, backendtest.NewLock()))
+	require.NoError(t, stateClient.Unlock(ctx))
+	over := b.Read(stateClient)
 	require.Equal(t, written, over.Modified, "a lock does not make a state younger")
-	require.NoError(t, b.Slot(backends.DefaultWorkspace).Write(ctx, state(2), over))
-	b.Put(slot, state(3))
-	require.True(t, b.Read(slot).Modified.After(written))
+	require.NoError(t, b.StateClient(backends.DefaultWorkspace).Write(ctx, state(2), over))
+	b.Put(stateClient, state(3))
+	require.True(t, b.Read(stateClient).Modified.After(written))
 	properties, err := direct(t, store).GetProperties(ctx, nil)
 	require.NoError(t, err)
 	require.Equal(t, "platform", *properties.Metadata["Owner"])
@@ -182,38 +182,38 @@ func metadataSurvives(t *testing.T, store site.Store) {
 }
 
 func missingContainer(t *testing.T, store site.Store) {
-	b, slot := open(t, store, set{"container_name": "typo"})
-	_, err := slot.Read(t.Context())
+	b, stateClient := open(t, store, set{"container_name": "typo"})
+	_, err := stateClient.Read(t.Context())
 	requireReason(t, fault.NotFound, err)
 	require.ErrorContains(t, err, `"typo"`)
 	_, err = b.Backend.Workspaces(t.Context())
 	requireReason(t, fault.NotFound, err)
-	requireReason(t, fault.NotFound, slot.Lock(t.Context(), backendtest.NewLock()))
-	require.NoError(t, slot.Unlock(t.Context()))
+	requireReason(t, fault.NotFound, stateClient.Lock(t.Context(), backendtest.NewLock()))
+	require.NoError(t, stateClient.Unlock(t.Context()))
 }
 
 func awkwardNames(t *testing.T, store site.Store) {
 	const key = "é/a b+c%41?d#e&f.tfstate"
-	b, slot := open(t, store, set{"key": key})
-	b.Put(slot, state(1))
-	b.Put(slot, state(2))
-	versions, err := slot.(backends.Historian).Versions(t.Context())
+	b, stateClient := open(t, store, set{"key": key})
+	b.Put(stateClient, state(1))
+	b.Put(stateClient, state(2))
+	versions, err := stateClient.(backends.Versioned).Versions(t.Context())
 	require.NoError(t, err)
 	require.Len(t, versions, 1)
-	data, err := slot.(backends.Historian).ReadVersion(t.Context(), versions[0])
+	data, err := stateClient.(backends.Versioned).ReadVersion(t.Context(), versions[0])
 	require.NoError(t, err)
 	require.Equal(t, state(1), data)
-	address, err := azurerm.Kind().ParseURL(parse(t, slot.Location()))
+	address, err := azurerm.Kind().ParseURL(parse(t, stateClient.Location()))
 	require.NoError(t, err)
 	require.Equal(t, key, address.Args["key"].AsString())
 }
 
 func liveStateStays(t *testing.T, store site.Store) {
-	b, slot := open(t, store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, store, nil)
+	b.Put(stateClient, state(1))
 	for _, id := range []string{"", "snapshot:", "version:", "version:2020-01-01T00:00:00.0000000Z"} {
-		_ = slot.(backends.Historian).DeleteVersion(t.Context(), backends.Version{ID: id})
-		require.Equal(t, state(1), b.Read(slot).Data)
+		_ = stateClient.(backends.Versioned).DeleteVersion(t.Context(), backends.Version{ID: id})
+		require.Equal(t, state(1), b.Read(stateClient).Data)
 	}
 }
 
@@ -231,9 +231,9 @@ func logins(t *testing.T, store site.Store) {
 		t.Run(name, func(t *testing.T) {
 			store, before := store, len(cloud.Calls())
 			store.Env = store.Env.With(noKey, c.env)
-			b, slot := open(t, store, c.more)
-			b.Put(slot, state(1))
-			b.Put(b.Slot("dev"), state(1))
+			b, stateClient := open(t, store, c.more)
+			b.Put(stateClient, state(1))
+			b.Put(b.StateClient("dev"), state(1))
 			require.Equal(t, c.calls, cloud.Calls()[before:])
 		})
 	}
@@ -241,10 +241,10 @@ func logins(t *testing.T, store site.Store) {
 
 func TestRequestsPerWrite(t *testing.T) {
 	container := azure.NewContainer(t)
-	b, slot := open(t, container.Store, set{"snapshot": "false"})
-	b.Put(slot, state(1))
+	b, stateClient := open(t, container.Store, set{"snapshot": "false"})
+	b.Put(stateClient, state(1))
 	before := len(container.Calls())
-	b.Put(b.Slot(backends.DefaultWorkspace), state(2))
+	b.Put(b.StateClient(backends.DefaultWorkspace), state(2))
 	require.Equal(t, []string{"head", "acquire", "metadata", "get", "put", "get", "release", "metadata"}, container.Calls()[before:])
 }
 
@@ -253,11 +253,11 @@ func TestEveryReplyMayBeLost(t *testing.T) {
 	for n := 1; n <= callsOfTwoWrites; n++ {
 		container := azure.NewContainer(t)
 		container.Plan(n, calls.Garbled)
-		b, slot := open(t, container.Store, nil)
-		b.Put(slot, state(1))
-		b.Put(slot, state(2))
+		b, stateClient := open(t, container.Store, nil)
+		b.Put(stateClient, state(1))
+		b.Put(stateClient, state(2))
 		require.Equal(t, container.Calls()[n-1], container.Calls()[n], "the call is retried")
-		holder, err := slot.Holder(t.Context())
+		holder, err := stateClient.Holder(t.Context())
 		require.NoError(t, err)
 		require.Nil(t, holder)
 	}
@@ -265,16 +265,16 @@ func TestEveryReplyMayBeLost(t *testing.T) {
 
 func TestAFailedLockIsReleased(t *testing.T) {
 	container := azure.NewContainer(t)
-	b, slot := open(t, container.Store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, container.Store, nil)
+	b.Put(stateClient, state(1))
 	for _, operation := range []string{"acquire", "metadata"} {
 		container.Deny(operation)
-		err := slot.Lock(t.Context(), backendtest.NewLock())
+		err := stateClient.Lock(t.Context(), backendtest.NewLock())
 		requireReason(t, fault.PermissionDenied, err)
 		require.Contains(t, fault.HintOf(err), "Storage Blob Data Contributor")
-		require.NoError(t, slot.Unlock(t.Context()))
+		require.NoError(t, stateClient.Unlock(t.Context()))
 		container.Deny()
-		b.Put(b.Slot(backends.DefaultWorkspace), state(2))
+		b.Put(b.StateClient(backends.DefaultWorkspace), state(2))
 	}
 }
 
@@ -282,8 +282,8 @@ func TestAListingCutShortIsAnError(t *testing.T) {
 	container := azure.NewContainer(t)
 	container.PageSize = 1
 	b, _ := open(t, container.Store, nil)
-	b.Put(b.Slot("a"), state(1))
-	b.Put(b.Slot("b"), state(1))
+	b.Put(b.StateClient("a"), state(1))
+	b.Put(b.StateClient("b"), state(1))
 	container.Plan(2, calls.Denied)
 	_, err := b.Backend.Workspaces(t.Context())
 	requireReason(t, fault.PermissionDenied, err)
@@ -292,30 +292,30 @@ func TestAListingCutShortIsAnError(t *testing.T) {
 func TestVersionsAndSoftDelete(t *testing.T) {
 	ctx, container := t.Context(), azure.NewContainer(t)
 	container.Versioning, container.SoftDelete = true, true
-	b, slot := open(t, container.Store, set{"snapshot": "false"})
+	b, stateClient := open(t, container.Store, set{"snapshot": "false"})
 	for serial := range uint64(3) {
-		require.NoError(t, slot.Write(ctx, state(serial), b.Read(slot)))
+		require.NoError(t, stateClient.Write(ctx, state(serial), b.Read(stateClient)))
 	}
-	b.Put(b.Slot("dev"), state(9))
-	historian := slot.(backends.Historian)
-	versions, err := historian.Versions(ctx)
+	b.Put(b.StateClient("dev"), state(9))
+	versioned := stateClient.(backends.Versioned)
+	versions, err := versioned.Versions(ctx)
 	require.NoError(t, err)
 	require.Len(t, versions, 2)
-	data, err := historian.ReadVersion(ctx, versions[0])
+	data, err := versioned.ReadVersion(ctx, versions[0])
 	require.NoError(t, err)
 	require.Equal(t, state(1), data)
 
-	requireReason(t, fault.Retained, historian.DeleteVersion(ctx, versions[0]))
-	versions, err = historian.Versions(ctx)
+	requireReason(t, fault.Retained, versioned.DeleteVersion(ctx, versions[0]))
+	versions, err = versioned.Versions(ctx)
 	require.NoError(t, err)
 	require.Equal(t, []string{"soft delete", ""}, []string{versions[0].Retention, versions[1].Retention})
 	require.WithinDuration(t, time.Now().AddDate(0, 0, 7), versions[0].RetainedUntil, 2*time.Hour)
-	_, err = historian.ReadVersion(ctx, versions[0])
+	_, err = versioned.ReadVersion(ctx, versions[0])
 	requireReason(t, fault.Retained, err)
 
 	live, err := direct(t, container.Store).GetProperties(ctx, nil)
 	require.NoError(t, err)
-	requireReason(t, fault.Conflict, historian.DeleteVersion(ctx, backends.Version{ID: "version:" + *live.VersionID}))
+	requireReason(t, fault.Conflict, versioned.DeleteVersion(ctx, backends.Version{ID: "version:" + *live.VersionID}))
 }
 
 func TestScratchLeavesNoVersion(t *testing.T) {
@@ -327,16 +327,16 @@ func TestScratchLeavesNoVersion(t *testing.T) {
 	b.Put(scratch, state(1))
 	b.Put(scratch, state(2))
 	require.NoError(t, scratch.Remove(t.Context()))
-	versions, err := scratch.(backends.Historian).Versions(t.Context())
+	versions, err := scratch.(backends.Versioned).Versions(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, versions)
 }
 
 func TestCustomerKeyGoesOnEveryCall(t *testing.T) {
 	store := azure.FakeStore(t)
-	b, slot := open(t, store, set{"customer_provided_key": base64.StdEncoding.EncodeToString(make([]byte, 32))})
-	b.Put(slot, state(1))
-	b.Put(slot, state(2))
+	b, stateClient := open(t, store, set{"customer_provided_key": base64.StdEncoding.EncodeToString(make([]byte, 32))})
+	b.Put(stateClient, state(1))
+	b.Put(stateClient, state(2))
 	_, without := open(t, store, nil)
 	_, err := without.Read(t.Context())
 	require.Contains(t, fault.HintOf(err), "customer_provided_key")
@@ -352,19 +352,19 @@ func TestCopiesFromBeforeTheCustomerKeyCanBeReadAndDeleted(t *testing.T) {
 	_, keyed := open(t, container.Store, set{"customer_provided_key": key})
 	_, err := keyed.Read(ctx)
 	requireReason(t, fault.Config, err) // tofu cannot read the live state either.
-	historian := keyed.(backends.Historian)
-	versions, err := historian.Versions(ctx)
+	versioned := keyed.(backends.Versioned)
+	versions, err := versioned.Versions(ctx)
 	require.NoError(t, err)
 	require.Len(t, versions, 2, "a snapshot and a version")
 	for _, version := range versions {
-		data, err := historian.ReadVersion(ctx, version)
+		data, err := versioned.ReadVersion(ctx, version)
 		require.NoError(t, err)
 		require.Equal(t, state(1), data)
-		require.NoError(t, historian.DeleteVersion(ctx, version))
+		require.NoError(t, versioned.DeleteVersion(ctx, version))
 	}
 
 	backups := func() backends.Bucket {
-		bucket, err := azurerm.Kind().OpenBucket(parse(t, container.URL), &shared.Cache{})
+		bucket, err := azurerm.Kind().OpenBucket(parse(t, container.URL), &memo.Cache{})
 		require.NoError(t, err)
 		return bucket
 	}
@@ -378,10 +378,10 @@ func TestCopiesFromBeforeTheCustomerKeyCanBeReadAndDeleted(t *testing.T) {
 func TestTheSASTokenStaysSecret(t *testing.T) {
 	store := azure.FakeStore(t)
 	store.Env = store.Env.With(site.Env{"ARM_ACCESS_KEY": "", "ARM_SAS_TOKEN": "?" + azure.SASToken + "\n"})
-	b, slot := open(t, store, nil)
-	b.Put(slot, state(1))
-	require.NoError(t, slot.Lock(t.Context(), backendtest.NewLock()))
-	holder, err := slot.Holder(t.Context())
+	b, stateClient := open(t, store, nil)
+	b.Put(stateClient, state(1))
+	require.NoError(t, stateClient.Lock(t.Context(), backendtest.NewLock()))
+	holder, err := stateClient.Holder(t.Context())
 	require.NoError(t, err)
 	require.True(t, strings.HasSuffix(holder.Path, "prod.tfstate"), holder.Path)
 
@@ -395,16 +395,16 @@ func TestTheSASTokenStaysSecret(t *testing.T) {
 func TestEndpointLookup(t *testing.T) {
 	store := azure.FakeStore(t)
 	store.Env = store.Env.With(azure.SecretLogin(), site.Env{"ARM_ACCESS_KEY": "", "ARM_SUBSCRIPTION_ID": azure.Subscription})
-	b, slot := open(t, store, set{
+	b, stateClient := open(t, store, set{
 		"storage_account_name": "zoned", "lookup_blob_endpoint": "true", "use_azuread_auth": "true", "resource_group_name": azure.ResourceGroup,
 	})
-	b.Put(slot, state(1))
+	b.Put(stateClient, state(1))
 }
 
 func TestASettledAPIVersionIsAskedFor(t *testing.T) {
-	_, slot := open(t, azure.FakeStore(t), nil)
+	_, stateClient := open(t, azure.FakeStore(t), nil)
 	var response *http.Response
-	_, err := slot.Read(policy.WithCaptureResponse(t.Context(), &response))
+	_, err := stateClient.Read(policy.WithCaptureResponse(t.Context(), &response))
 	require.NoError(t, err)
 	sent := &strings.Builder{}
 	require.NoError(t, response.Request.Header.Write(sent))
@@ -417,8 +417,8 @@ func TestKeyLookupSaysWhatIsMissing(t *testing.T) {
 	for text, more := range map[string]set{
 		"resource_group_name": nil, "subscription_id": {"resource_group_name": azure.ResourceGroup},
 	} {
-		_, slot := open(t, store, more)
-		_, err := slot.Read(t.Context())
+		_, stateClient := open(t, store, more)
+		_, err := stateClient.Read(t.Context())
 		require.ErrorContains(t, err, text)
 		require.Contains(t, fault.HintOf(err), "use_azuread_auth")
 	}
@@ -429,8 +429,8 @@ func TestBadArguments(t *testing.T) {
 		"storage_account_name": "a.example.test/", "container_name": "a/b", "key": "", "timeout_seconds": "-1",
 		"customer_provided_key": fixtures.Canary, "sas_token": fixtures.Canary + "\nx",
 	}) {
-		values := azure.FakeStore(t).Args.With(args.Strings(set{name: value}))
-		_, err := azurerm.Kind().Open(backends.Settings{Args: values, Cache: &shared.Cache{}})
+		values := azure.FakeStore(t).Args.With(hclargs.Strings(set{name: value}))
+		_, err := azurerm.Kind().Open(backends.Settings{Args: values, Cache: &memo.Cache{}})
 		require.ErrorContains(t, err, name)
 		require.NotContains(t, err.Error(), fixtures.Canary)
 	}
@@ -456,12 +456,12 @@ func TestURLs(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{c.key, c.workspace}, []string{address.Args["key"].AsString(), address.Workspace})
 		require.Equal(t, c.entraID, !address.Defaults["use_azuread_auth"].IsNull(), c.url)
-		backend, err := kind.Open(backends.Settings{Args: address.Args, Cache: &shared.Cache{}})
+		backend, err := kind.Open(backends.Settings{Args: address.Args, Cache: &memo.Cache{}})
 		require.NoError(t, err)
 		require.Equal(t, c.server, backend.Traits().Server)
-		slot, err := backend.Slot(address.Workspace)
+		stateClient, err := backend.StateClient(address.Workspace)
 		require.NoError(t, err)
-		require.Equal(t, "azurerm://acct"+u.Path, slot.Location())
+		require.Equal(t, "azurerm://acct"+u.Path, stateClient.Location())
 	}
 	require.False(t, kind.Claims(parse(t, "https://acct.blob.example.test/box/b")))
 	for _, bad := range []string{"azurerm://acct", "azurerm://acct/box/", "azurerm:///box/b", "azurerm://me:secret@acct/box/b"} {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // folder is the blobs whose names start with prefix, which is empty or ends with "/".
@@ -19,12 +19,12 @@ type folder struct {
 	prefix string
 }
 
-func openFolder(u *url.URL, cache *shared.Cache) (folder, error) {
+func openFolder(u *url.URL, cache *memo.Cache) (folder, error) {
 	address, prefix, err := splitURL(u)
 	if err != nil {
 		return folder{}, err
 	}
-	c, err := args.Decode[storeConfig](address.Defaults.With(address.Args))
+	c, err := hclargs.Decode[storeConfig](address.Defaults.With(address.Args))
 	if err != nil {
 		return folder{}, err
 	}
@@ -35,7 +35,7 @@ func openFolder(u *url.URL, cache *shared.Cache) (folder, error) {
 	return folder{s, prefix}, err
 }
 
-func openBucket(u *url.URL, cache *shared.Cache) (backends.Bucket, error) {
+func openBucket(u *url.URL, cache *memo.Cache) (backends.Bucket, error) {
 	f, err := openFolder(u, cache)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func openBucket(u *url.URL, cache *shared.Cache) (backends.Bucket, error) {
 }
 
 // under keeps the URL's own form, since its host can name the cloud.
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
 	f, err := openFolder(prefix, cache)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ const (
 	softDelete   = "soft delete"
 )
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	var versions []backends.Version
 	everything := container.ListBlobsInclude{Snapshots: true, Versions: true, Deleted: true, ImmutabilityPolicy: true, LegalHold: true}
 	for item, err := range s.store.list(ctx, s.name, everything) {
@@ -76,7 +76,7 @@ func versionOf(item *container.BlobItem) (version backends.Version, old bool) {
 }
 
 // earlier addresses a copy. An empty stamp would address the live state.
-func (s *slot) earlier(ctx context.Context, version backends.Version) (*blockblob.Client, error) {
+func (s *stateClient) earlier(ctx context.Context, version backends.Version) (*blockblob.Client, error) {
 	kind, stamp, _ := strings.Cut(version.ID, ":")
 	if kind == deletedKind || version.Retention == softDelete {
 		return nil, fault.New(fault.Retained, "soft delete keeps %s, which can be neither read nor removed", version.ID).
@@ -95,7 +95,7 @@ func (s *slot) earlier(ctx context.Context, version backends.Version) (*blockblo
 	return client.WithVersionID(stamp)
 }
 
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	client, err := s.earlier(ctx, version)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byt
 	return s.store.downloadCopy(ctx, client)
 }
 
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	client, err := s.earlier(ctx, version)
 	if err != nil {
 		return err

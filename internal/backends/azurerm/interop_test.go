@@ -5,7 +5,7 @@ package azurerm_test
 import (
 	"testing"
 
-	"github.com/tofuseal/tofuseal/fixtures/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 )
 

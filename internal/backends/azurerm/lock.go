@@ -20,7 +20,7 @@ const (
 	endlessLease = -1
 )
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	client, err := s.store.blob(ctx, s.name)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 }
 
 // refused explains a failure to acquire the lease.
-func (s *slot) refused(ctx context.Context, client *blockblob.Client, err error) error {
+func (s *stateClient) refused(ctx context.Context, client *blockblob.Client, err error) error {
 	if isAboutLease(err) || fault.Is(err, fault.PermissionDenied) {
 		s.leaseID = ""
 	}
@@ -79,7 +79,7 @@ func (s *slot) refused(ctx context.Context, client *blockblob.Client, err error)
 
 // Unlock releases the lease before it clears the record. tofu does the reverse,
 // and a kill between the two leaves a lease that tofu cannot free.
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.leaseID == "" {
 		return nil
 	}
@@ -103,17 +103,17 @@ func (s *slot) Unlock(ctx context.Context) error {
 
 // clearRecord fails, as it should, once somebody else has locked or written. Any
 // failure is harmless: without a lease the record means nothing.
-func (s *slot) clearRecord(ctx context.Context, client *blockblob.Client, last properties) {
+func (s *stateClient) clearRecord(ctx context.Context, client *blockblob.Client, last properties) {
 	_, _ = s.setMetadata(ctx, client, last.metadata.without(lockEntry), unchangedSince(last.etag, ""))
 }
 
-func (s *slot) setMetadata(ctx context.Context, client *blockblob.Client, entries metadata, conditions *blob.AccessConditions) (etag string, err error) {
+func (s *stateClient) setMetadata(ctx context.Context, client *blockblob.Client, entries metadata, conditions *blob.AccessConditions) (etag string, err error) {
 	options := &blob.SetMetadataOptions{AccessConditions: conditions, CPKInfo: s.store.customerKey, CPKScopeInfo: s.store.scope}
 	reply, err := client.SetMetadata(ctx, entries, options)
 	return string(value(reply.ETag)), s.store.explain(err)
 }
 
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	client, err := s.store.blob(ctx, s.name)
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (p properties) holder() *backends.LockInfo {
 
 // ForceUnlock breaks the lease, because the record may be missing or older than
 // the lease. A new holder changes the ETag, and so is safe from it.
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	client, err := s.store.blob(ctx, s.name)
 	if err != nil {
 		return err

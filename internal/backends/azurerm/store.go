@@ -20,7 +20,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 type storeConfig struct {
@@ -44,10 +44,10 @@ type store struct {
 	snapshot    bool
 	customerKey *blob.CPKInfo
 	scope       *blob.CPKScopeInfo
-	cache       *shared.Cache
+	cache       *memo.Cache
 }
 
-func newStore(c storeConfig, dir string, cache *shared.Cache) (*store, error) {
+func newStore(c storeConfig, dir string, cache *memo.Cache) (*store, error) {
 	const lettersAndDigits = "abcdefghijklmnopqrstuvwxyz0123456789"
 	switch {
 	case len(c.Name) < 3 || len(c.Name) > 24 || strings.Trim(c.Name, lettersAndDigits) != "":

@@ -7,9 +7,9 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
 )
 
@@ -37,7 +37,7 @@ func isBlobURL(u *url.URL) bool {
 func splitURL(u *url.URL) (backends.Address, string, error) {
 	values, account := backends.QueryArgs(u), u.Host
 	if u.Query().Has("sig") {
-		values = args.Values{"sas_token": cty.StringVal(u.RawQuery).Mark(args.Sensitive)}
+		values = hclargs.Values{"sas_token": cty.StringVal(u.RawQuery).Mark(hclargs.Sensitive)}
 	}
 	if name, cloud, ok := blobHost(u); ok {
 		account = name
@@ -57,7 +57,7 @@ func splitURL(u *url.URL) (backends.Address, string, error) {
 		chosen = chosen || !values[name].IsNull()
 	}
 	if !chosen {
-		address.Defaults = args.Values{"use_azuread_auth": cty.True}
+		address.Defaults = hclargs.Values{"use_azuread_auth": cty.True}
 	}
 	return address, rest, nil
 }

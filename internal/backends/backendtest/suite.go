@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // Subject is a backend under test.
@@ -46,36 +46,36 @@ func (s Subject) Open(t *testing.T) Bench {
 	t.Helper()
 	store, dir := s.NewStore(t), t.TempDir()
 	store.Env.Apply(t)
-	backend, err := s.Kind.Open(backends.Settings{Args: store.Args, Dir: dir, Cache: &shared.Cache{}})
+	backend, err := s.Kind.Open(backends.Settings{Args: store.Args, Dir: dir, Cache: &memo.Cache{}})
 	require.NoError(t, err)
 	return Bench{t, store, backend, dir}
 }
 
-// Slot returns a new contender for a workspace.
-func (b Bench) Slot(workspace string) backends.Slot {
+// StateClient returns a new contender for a workspace.
+func (b Bench) StateClient(workspace string) backends.StateClient {
 	b.T.Helper()
-	slot, err := b.Backend.Slot(workspace)
+	stateClient, err := b.Backend.StateClient(workspace)
 	require.NoError(b.T, err)
-	return slot
+	return stateClient
 }
 
-// Read returns what slot holds.
-func (b Bench) Read(slot backends.Slot) backends.Object {
+// Read returns what state client holds.
+func (b Bench) Read(stateClient backends.StateClient) backends.Object {
 	b.T.Helper()
-	object, err := slot.Read(b.T.Context())
+	object, err := stateClient.Read(b.T.Context())
 	require.NoError(b.T, err)
 	require.NoError(b.T, object.Suspect)
 	return object
 }
 
 // Put writes data as a step does: lock, read, write, read back, unlock.
-func (b Bench) Put(slot backends.Slot, data []byte) {
+func (b Bench) Put(stateClient backends.StateClient, data []byte) {
 	b.T.Helper()
 	ctx := b.T.Context()
-	require.NoError(b.T, slot.Lock(ctx, NewLock()))
-	require.NoError(b.T, slot.Write(ctx, data, b.Read(slot)))
-	require.Equal(b.T, string(data), string(b.Read(slot).Data))
-	require.NoError(b.T, slot.Unlock(ctx))
+	require.NoError(b.T, stateClient.Lock(ctx, NewLock()))
+	require.NoError(b.T, stateClient.Write(ctx, data, b.Read(stateClient)))
+	require.Equal(b.T, string(data), string(b.Read(stateClient).Data))
+	require.NoError(b.T, stateClient.Unlock(ctx))
 }
 
 // NewLock returns a payload with text that needs escaping.
@@ -112,41 +112,41 @@ func Run(t *testing.T, s Subject) {
 }
 
 func (s Subject) absent(b Bench) {
-	slot := b.Slot(backends.DefaultWorkspace)
-	require.False(b.T, b.Read(slot).Exists)
-	require.NoError(b.T, slot.Lock(b.T.Context(), NewLock()))
-	require.NoError(b.T, slot.Unlock(b.T.Context()))
-	require.Empty(b.T, b.Read(slot).Data)
+	stateClient := b.StateClient(backends.DefaultWorkspace)
+	require.False(b.T, b.Read(stateClient).Exists)
+	require.NoError(b.T, stateClient.Lock(b.T.Context(), NewLock()))
+	require.NoError(b.T, stateClient.Unlock(b.T.Context()))
+	require.Empty(b.T, b.Read(stateClient).Data)
 }
 
 func (s Subject) roundTrip(b Bench) {
 	for serial, padding := range []int{10, 700_000, 0} {
 		data := fixtures.State("lineage", uint64(serial+1), padding)
-		b.Put(b.Slot(backends.DefaultWorkspace), data)
-		object := b.Read(b.Slot(backends.DefaultWorkspace))
+		b.Put(b.StateClient(backends.DefaultWorkspace), data)
+		object := b.Read(b.StateClient(backends.DefaultWorkspace))
 		require.True(b.T, object.Exists)
 		require.Equal(b.T, string(data), string(object.Data))
 	}
 }
 
 func (s Subject) staleWrite(b Bench) {
-	ctx, slot := b.T.Context(), b.Slot(backends.DefaultWorkspace)
-	b.Put(slot, fixtures.State("lineage", 1, 0))
-	stale := b.Read(slot)
-	b.Put(b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 2, 0))
-	require.NoError(b.T, slot.Lock(ctx, NewLock()))
-	err := slot.Write(ctx, fixtures.State("lineage", 3, 0), stale)
-	require.NoError(b.T, slot.Unlock(ctx))
+	ctx, stateClient := b.T.Context(), b.StateClient(backends.DefaultWorkspace)
+	b.Put(stateClient, fixtures.State("lineage", 1, 0))
+	stale := b.Read(stateClient)
+	b.Put(b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 2, 0))
+	require.NoError(b.T, stateClient.Lock(ctx, NewLock()))
+	err := stateClient.Write(ctx, fixtures.State("lineage", 3, 0), stale)
+	require.NoError(b.T, stateClient.Unlock(ctx))
 	if !b.Backend.Traits().ConditionalWrites {
 		require.NoError(b.T, err, "the backend has conditional writes but does not say so")
 		return
 	}
 	require.Equal(b.T, fault.Conflict, fault.ReasonOf(err), "%v", err)
-	require.Equal(b.T, fixtures.State("lineage", 2, 0), b.Read(slot).Data)
+	require.Equal(b.T, fixtures.State("lineage", 2, 0), b.Read(stateClient).Data)
 }
 
 func (s Subject) exclusion(b Bench) {
-	ctx, first, second := b.T.Context(), b.Slot(backends.DefaultWorkspace), b.Slot(backends.DefaultWorkspace)
+	ctx, first, second := b.T.Context(), b.StateClient(backends.DefaultWorkspace), b.StateClient(backends.DefaultWorkspace)
 	require.True(b.T, b.Backend.Traits().Locks)
 	// Some stores lock differently before there is a state.
 	for serial := range uint64(2) {
@@ -164,7 +164,7 @@ func (s Subject) exclusion(b Bench) {
 }
 
 func (s Subject) requireHeld(b Bench, held bool) {
-	holder, err := b.Slot(backends.DefaultWorkspace).Holder(b.T.Context())
+	holder, err := b.StateClient(backends.DefaultWorkspace).Holder(b.T.Context())
 	if s.NoHolder {
 		require.Equal(b.T, fault.Unsupported, fault.ReasonOf(err))
 		return
@@ -175,16 +175,16 @@ func (s Subject) requireHeld(b Bench, held bool) {
 
 // heldID returns the ID that a refused contender is told.
 func heldID(b Bench) string {
-	holder, held := backends.HolderIn(b.Slot(backends.DefaultWorkspace).Lock(b.T.Context(), NewLock()))
+	holder, held := backends.HolderIn(b.StateClient(backends.DefaultWorkspace).Lock(b.T.Context(), NewLock()))
 	require.True(b.T, held)
 	require.NotEmpty(b.T, holder.ID)
 	return holder.ID
 }
 
 func (s Subject) forceUnlock(b Bench) {
-	ctx, other := b.T.Context(), b.Slot(backends.DefaultWorkspace)
+	ctx, other := b.T.Context(), b.StateClient(backends.DefaultWorkspace)
 	b.Put(other, fixtures.State("lineage", 1, 0))
-	require.NoError(b.T, b.Slot(backends.DefaultWorkspace).Lock(ctx, NewLock()))
+	require.NoError(b.T, b.StateClient(backends.DefaultWorkspace).Lock(ctx, NewLock()))
 	err := other.ForceUnlock(ctx, "12345")
 	require.Equal(b.T, fault.Locked, fault.ReasonOf(err), "%v", err)
 	id := heldID(b)
@@ -195,8 +195,8 @@ func (s Subject) forceUnlock(b Bench) {
 }
 
 func (s Subject) unknownArgument(b Bench) {
-	values := b.Store.Args.With(args.Strings(map[string]string{"made_up": "x"}))
-	_, err := s.Kind.Open(backends.Settings{Args: values, Dir: b.Dir, Cache: &shared.Cache{}})
+	values := b.Store.Args.With(hclargs.Strings(map[string]string{"made_up": "x"}))
+	_, err := s.Kind.Open(backends.Settings{Args: values, Dir: b.Dir, Cache: &memo.Cache{}})
 	require.ErrorContains(b.T, err, "made_up")
 	require.Equal(b.T, fault.Config, fault.ReasonOf(err))
 }
@@ -204,11 +204,11 @@ func (s Subject) unknownArgument(b Bench) {
 func (s Subject) cancelled(b Bench) {
 	ctx, cancel := context.WithCancel(b.T.Context())
 	cancel()
-	slot := b.Slot(backends.DefaultWorkspace)
-	err := slot.Lock(ctx, NewLock())
+	stateClient := b.StateClient(backends.DefaultWorkspace)
+	err := stateClient.Lock(ctx, NewLock())
 	require.Equal(b.T, fault.Interrupted, fault.ReasonOf(err), "%v", err)
-	require.NoError(b.T, slot.Unlock(b.T.Context()))
-	b.Put(b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 1, 0))
+	require.NoError(b.T, stateClient.Unlock(b.T.Context()))
+	b.Put(b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 1, 0))
 }
 
 func (s Subject) named() []string {
@@ -221,11 +221,11 @@ func (s Subject) named() []string {
 func (s Subject) workspaces(b Bench) {
 	ctx := b.T.Context()
 	if s.SingleWorkspace {
-		_, err := b.Backend.Slot("dev")
+		_, err := b.Backend.StateClient("dev")
 		require.Equal(b.T, fault.Unsupported, fault.ReasonOf(err))
 	}
 	for _, workspace := range s.named() {
-		b.Put(b.Slot(workspace), fixtures.State(workspace, 1, 0))
+		b.Put(b.StateClient(workspace), fixtures.State(workspace, 1, 0))
 	}
 	if scratcher, ok := b.Backend.(backends.Scratcher); ok {
 		if scratch, err := scratcher.Scratch("tofuseal-check-" + site.Name()); !fault.Is(err, fault.Unsupported) {
@@ -238,33 +238,33 @@ func (s Subject) workspaces(b Bench) {
 	listed, err := b.Backend.Workspaces(ctx)
 	require.NoError(b.T, err)
 	// A cloud block gives its only workspace a name, for which the default stands too.
-	if len(listed) == 1 && b.Slot(listed[0]).Location() == b.Slot(backends.DefaultWorkspace).Location() {
+	if len(listed) == 1 && b.StateClient(listed[0]).Location() == b.StateClient(backends.DefaultWorkspace).Location() {
 		listed = backends.WithDefault(nil)
 	}
 	require.Equal(b.T, backends.WithDefault(s.named()), listed)
 	for _, workspace := range s.named() {
-		require.Equal(b.T, fixtures.State(workspace, 1, 0), b.Read(b.Slot(workspace)).Data)
+		require.Equal(b.T, fixtures.State(workspace, 1, 0), b.Read(b.StateClient(workspace)).Data)
 	}
-	require.Empty(b.T, b.Read(b.Slot(backends.DefaultWorkspace)).Data)
+	require.Empty(b.T, b.Read(b.StateClient(backends.DefaultWorkspace)).Data)
 }
 
 func (s Subject) urls(b Bench) {
 	given, err := url.Parse(b.Store.URL)
 	require.NoError(b.T, err)
-	reach := func(u *url.URL) backends.Slot {
+	reach := func(u *url.URL) backends.StateClient {
 		address, err := s.Kind.ParseURL(u)
 		require.NoError(b.T, err)
-		backend, err := s.Kind.Open(backends.Settings{Args: address.Defaults.With(address.Args), Dir: b.Dir, Cache: &shared.Cache{}})
+		backend, err := s.Kind.Open(backends.Settings{Args: address.Defaults.With(address.Args), Dir: b.Dir, Cache: &memo.Cache{}})
 		require.NoError(b.T, err)
-		slot, err := backend.Slot(address.Workspace)
+		stateClient, err := backend.StateClient(address.Workspace)
 		require.NoError(b.T, err)
-		return slot
+		return stateClient
 	}
-	require.Equal(b.T, b.Slot(backends.DefaultWorkspace).Location(), reach(given).Location())
+	require.Equal(b.T, b.StateClient(backends.DefaultWorkspace).Location(), reach(given).Location())
 	for _, workspace := range backends.WithDefault(s.named()) {
-		slot := b.Slot(workspace)
-		b.Put(slot, fixtures.State(workspace, 1, 0))
-		location, err := backends.ParseLocation(slot.Location())
+		stateClient := b.StateClient(workspace)
+		b.Put(stateClient, fixtures.State(workspace, 1, 0))
+		location, err := backends.ParseLocation(stateClient.Location())
 		require.NoError(b.T, err)
 		require.Nil(b.T, location.User)
 		query := given.Query()
@@ -272,22 +272,22 @@ func (s Subject) urls(b Bench) {
 			query[name] = values
 		}
 		location.User, location.RawQuery = given.User, query.Encode()
-		require.Equal(b.T, slot.Location(), reach(location).Location())
+		require.Equal(b.T, stateClient.Location(), reach(location).Location())
 		require.Equal(b.T, fixtures.State(workspace, 1, 0), b.Read(reach(location)).Data)
 	}
 }
 
 func (s Subject) history(b Bench) {
-	ctx, slot := b.T.Context(), b.Slot(backends.DefaultWorkspace)
+	ctx, stateClient := b.T.Context(), b.StateClient(backends.DefaultWorkspace)
 	for serial := range uint64(3) {
-		b.Put(slot, fixtures.State("lineage", serial+1, 0))
+		b.Put(stateClient, fixtures.State("lineage", serial+1, 0))
 	}
-	historian := slot.(backends.Historian)
+	versioned := stateClient.(backends.Versioned)
 	old := func() (contents []string, versions []backends.Version) {
-		listed, err := historian.Versions(ctx)
+		listed, err := versioned.Versions(ctx)
 		require.NoError(b.T, err)
 		for _, version := range listed {
-			data, err := historian.ReadVersion(ctx, version)
+			data, err := versioned.ReadVersion(ctx, version)
 			require.NoError(b.T, err)
 			if len(data) > 0 {
 				contents, versions = append(contents, string(data)), append(versions, version)
@@ -297,8 +297,8 @@ func (s Subject) history(b Bench) {
 	}
 	contents, versions := old()
 	require.Equal(b.T, []string{string(fixtures.State("lineage", 2, 0)), string(fixtures.State("lineage", 1, 0))}, contents)
-	require.NoError(b.T, historian.DeleteVersion(ctx, versions[0]))
+	require.NoError(b.T, versioned.DeleteVersion(ctx, versions[0]))
 	remaining, _ := old()
 	require.Equal(b.T, contents[1:], remaining)
-	require.Equal(b.T, fixtures.State("lineage", 3, 0), b.Read(slot).Data)
+	require.Equal(b.T, fixtures.State("lineage", 3, 0), b.Read(stateClient).Data)
 }

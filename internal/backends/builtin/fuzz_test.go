@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/builtin"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -54,7 +54,7 @@ func FuzzTarget(f *testing.F) {
 			kind, err = table.ByType(address.Type)
 			require.NoError(t, err)
 			block := stack.BackendText(kind, address.Defaults.With(address.Args))
-			_, err = args.Parse([]byte(block), "block", false)
+			_, err = hclargs.Parse([]byte(block), "block", false)
 			// Open refuses unknown arguments before any block is written.
 			if !slices.ContainsFunc(slices.Collect(maps.Keys(u.Query())), func(name string) bool { return !argumentName.MatchString(name) }) {
 				require.NoError(t, err, block)

@@ -11,10 +11,10 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -38,15 +38,15 @@ type client struct {
 	tenant string
 }
 
-func connect(l login, dir string, cache *shared.Cache) (*client, error) {
+func connect(l login, dir string, cache *memo.Cache) (*client, error) {
 	if strings.Contains(l.Address, "@") && !strings.HasPrefix(l.Address, "unix://") {
 		return nil, fault.New(fault.Config, "the Consul address holds a login").WithHint("Give it in http_auth or CONSUL_HTTP_AUTH.")
 	}
 	if l.Scheme != "" && l.Scheme != "http" && l.Scheme != "https" {
 		return nil, fault.New(fault.Config, `the argument "scheme" must be "http" or "https"`)
 	}
-	l.CAFile, l.CertFile, l.KeyFile = args.Path(dir, l.CAFile), args.Path(dir, l.CertFile), args.Path(dir, l.KeyFile)
-	return shared.Get(cache, l, l.newClient)
+	l.CAFile, l.CertFile, l.KeyFile = hclargs.Path(dir, l.CAFile), hclargs.Path(dir, l.CertFile), hclargs.Path(dir, l.KeyFile)
+	return memo.Get(cache, l, l.newClient)
 }
 
 func (l login) newClient() (*client, error) {

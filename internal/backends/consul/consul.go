@@ -7,18 +7,18 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Kind describes the backend.
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:            "consul",
-		Secrets:         args.Secrets[config](),
+		Secrets:         hclargs.Secrets[config](),
 		SecretVariables: map[string]string{"access_token": "CONSUL_HTTP_TOKEN", "http_auth": "CONSUL_HTTP_AUTH"},
-		Place:           []string{"path", "address", "datacenter"},
+		LocationArgs:    []string{"path", "address", "datacenter"},
 		Open:            open,
 		Schemes:         []string{"consul"},
 		ParseURL:        parseURL,
@@ -42,7 +42,7 @@ type backend struct {
 }
 
 func open(settings backends.Settings) (backends.Backend, error) {
-	config, err := args.Decode[config](settings.Args)
+	config, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -79,22 +79,22 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	return backends.WithDefault(names), nil
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	if workspace == backends.DefaultWorkspace {
-		return &slot{backend: b, key: b.config.Path}, nil
+		return &stateClient{backend: b, key: b.config.Path}, nil
 	}
 	if workspace == "" || strings.Contains(workspace, "/") {
 		return nil, fault.New(fault.Unsupported, "Consul cannot hold a workspace named %q", workspace)
 	}
-	return &slot{backend: b, key: b.config.Path + workspaceMark + workspace}, nil
+	return &stateClient{backend: b, key: b.config.Path + workspaceMark + workspace}, nil
 }
 
 // Scratch is beside the lock's keys, where a token for this state may write.
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	return scratch{&slot{backend: b, key: folderOf(b.config.Path) + "/" + name}}, nil
+	return scratch{&stateClient{backend: b, key: folderOf(b.config.Path) + "/" + name}}, nil
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 func (s scratch) Remove(ctx context.Context) error {
 	return s.transact(ctx, deleteKey(s.key), deleteTree(s.key+"/"))

@@ -15,23 +15,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
-func reach(t *testing.T, given string) backends.Slot {
+func reach(t *testing.T, given string) backends.StateClient {
 	t.Helper()
 	u, err := url.Parse(given)
 	require.NoError(t, err)
 	address, err := parseURL(u)
 	require.NoError(t, err)
-	b, err := open(backends.Settings{Args: address.Args, Cache: &shared.Cache{}})
+	b, err := open(backends.Settings{Args: address.Args, Cache: &memo.Cache{}})
 	require.NoError(t, err)
-	slot, err := b.Slot(address.Workspace)
+	stateClient, err := b.StateClient(address.Workspace)
 	require.NoError(t, err)
-	return slot
+	return stateClient
 }
 
 func TestLocations(t *testing.T) {
@@ -56,7 +56,7 @@ func TestBadArguments(t *testing.T) {
 		{}, {"path": "/tf"}, {"path": "a//b"}, {"path": "a/../b"}, {"path": "a", "scheme": "ftp"}, {"path": "a", "ca_file": "missing.pem"},
 		{"path": "a", "address": "http://me:" + fixtures.Canary + "@localhost"},
 	} {
-		_, err := open(backends.Settings{Args: args.Strings(pairs), Dir: t.TempDir(), Cache: &shared.Cache{}})
+		_, err := open(backends.Settings{Args: hclargs.Strings(pairs), Dir: t.TempDir(), Cache: &memo.Cache{}})
 		require.Equal(t, fault.Config, fault.ReasonOf(err), "%v", pairs)
 		require.NotContains(t, err.Error(), fixtures.Canary)
 	}
@@ -81,7 +81,7 @@ func TestAnAnswerThatHidesStatesIsAnError(t *testing.T) {
 	} {
 		server := httptest.NewServer(handler)
 		defer server.Close()
-		_, err := reach(t, "consul:///app?scheme=http&address="+server.URL).(*slot).Workspaces(t.Context())
+		_, err := reach(t, "consul:///app?scheme=http&address="+server.URL).(*stateClient).Workspaces(t.Context())
 		require.Equal(t, want, fault.ReasonOf(err), "%v", err)
 	}
 }
@@ -104,7 +104,7 @@ func TestTheSessionIsRenewedUntilUnlock(t *testing.T) {
 		server := &sessionServer{}
 		consul, err := api.NewClient(&api.Config{Address: "localhost", HttpClient: &http.Client{Transport: server}})
 		require.NoError(t, err)
-		held := &slot{backend: &backend{&client{api: consul}, config{Lock: true}}, key: "app"}
+		held := &stateClient{backend: &backend{&client{api: consul}, config{Lock: true}}, key: "app"}
 		ctx, cancel := context.WithCancel(t.Context())
 		require.NoError(t, held.Lock(ctx, backends.LockInfo{}))
 		cancel()

@@ -19,20 +19,20 @@ func chunkPattern() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^((.*)` + regexp.QuoteMeta(treeMark) + `([0-9a-f]{32})/)\d*$`)
 }
 
-// ownerOf returns the slot that a tree lies below, if this slot answers for it. A
-// deleted workspace has no slot in any listing, so the default one stands in.
-func (s *slot) ownerOf(folder string) *slot {
+// ownerOf returns the state client that a tree lies below, if this state client answers for it. A
+// deleted workspace has no state client in any listing, so the default one stands in.
+func (s *stateClient) ownerOf(folder string) *stateClient {
 	if folder == folderOf(s.key) {
 		return s
 	}
 	workspace, named := strings.CutPrefix(folder, s.key+workspaceMark)
 	if named && s.key == s.config.Path && !strings.Contains(workspace, "/") {
-		return &slot{backend: s.backend, key: folder}
+		return &stateClient{backend: s.backend, key: folder}
 	}
 	return nil
 }
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	keys, err := s.keys(ctx, folderOf(s.key)+treeMark, "")
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
 	return versions, nil
 }
 
-func (s *slot) parseVersion(version backends.Version) (owner *slot, hash string, err error) {
+func (s *stateClient) parseVersion(version backends.Version) (owner *stateClient, hash string, err error) {
 	if match := chunkPattern().FindStringSubmatch(version.ID); match != nil && match[1] == version.ID {
 		if owner := s.ownerOf(match[2]); owner != nil {
 			return owner, match[3], nil
@@ -93,7 +93,7 @@ func noVersion(version backends.Version) error {
 }
 
 // ReadVersion returns what an unfinished upload left as it is stored.
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	if _, _, err := s.parseVersion(version); err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byt
 }
 
 // DeleteVersion waits for a lock's holder, whose next manifest may be about to name these chunks.
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	owner, hash, err := s.parseVersion(version)
 	if err != nil {
 		return err

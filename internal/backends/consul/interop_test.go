@@ -14,15 +14,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/consul"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/relay"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/relay"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/servers/consul"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -57,10 +57,10 @@ func TestInteropChunksWithTofu(t *testing.T) {
 			tofu.Run("init")
 			tofu.Run("apply", "-auto-approve")
 
-			slot := b.Slot(backends.DefaultWorkspace)
-			edited := []byte(strings.ReplaceAll(string(b.Read(slot).Data), fixtures.Canary, "EDITED-"))
-			b.Put(slot, edited)
-			b.Put(slot, edited)
+			stateClient := b.StateClient(backends.DefaultWorkspace)
+			edited := []byte(strings.ReplaceAll(string(b.Read(stateClient).Data), fixtures.Canary, "EDITED-"))
+			b.Put(stateClient, edited)
+			b.Put(stateClient, edited)
 			tree := treeOf(pathOf(b), hashOf(edited))
 			require.Equal(t, []string{pathOf(b), tree + "0", tree + "1"}, keysOf(b))
 			require.Equal(t, "EDITED-default-1", tofu.Run("output", "-raw", "token"))
@@ -71,43 +71,43 @@ func TestInteropChunksWithTofu(t *testing.T) {
 func TestInteropSizesAroundTheLimits(t *testing.T) {
 	b := subject.Open(t)
 	for _, size := range []int{inlineBytes + 1, chunkBytes, 11*chunkBytes + 1, inlineBytes} {
-		b.Put(b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 1, size-len(fixtures.State("lineage", 1, 0))))
+		b.Put(b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 1, size-len(fixtures.State("lineage", 1, 0))))
 	}
 	require.Equal(t, []string{pathOf(b)}, keysOf(b))
 }
 
 func TestInteropRequests(t *testing.T) {
 	b, log := relayed(t)
-	b.Put(b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 1, 0))
+	b.Put(b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 1, 0))
 	require.Equal(t, []string{"PUT", "PUT", "GET", "PUT", "GET", "PUT", "PUT"}, log.Calls())
 }
 
 func TestInteropALostReplyChangesNothing(t *testing.T) {
 	b, log := relayed(t)
-	slot := b.Slot(backends.DefaultWorkspace)
-	b.Put(slot, fixtures.State("lineage", 0, chunkBytes))
+	stateClient := b.StateClient(backends.DefaultWorkspace)
+	b.Put(stateClient, fixtures.State("lineage", 0, chunkBytes))
 	for n := range 13 {
 		log.Plan(n+1, calls.Garbled)
-		b.Put(slot, fixtures.State("lineage", uint64(n+1), chunkBytes))
+		b.Put(stateClient, fixtures.State("lineage", uint64(n+1), chunkBytes))
 		require.Len(t, keysOf(b), 3)
 	}
 }
 
 func TestInteropAStoppedWriteLeavesTheOldState(t *testing.T) {
 	b, log := relayed(t)
-	slot, old := b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 1, chunkBytes)
-	b.Put(slot, old)
+	stateClient, old := b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 1, chunkBytes)
+	b.Put(stateClient, old)
 	for n := range 3 {
-		over := b.Read(slot)
+		over := b.Read(stateClient)
 		log.Plan(n+1, calls.Failed)
-		require.Error(t, slot.Write(t.Context(), fixtures.State("lineage", 2, chunkBytes), over))
-		require.Equal(t, hashOf(old), hashOf(b.Read(slot).Data))
+		require.Error(t, stateClient.Write(t.Context(), fixtures.State("lineage", 2, chunkBytes), over))
+		require.Equal(t, hashOf(old), hashOf(b.Read(stateClient).Data))
 	}
 }
 
 func TestInteropALostSessionWritesNothing(t *testing.T) {
 	b := subject.Open(t)
-	held, rival := b.Slot(backends.DefaultWorkspace).(*slot), b.Slot(backends.DefaultWorkspace)
+	held, rival := b.StateClient(backends.DefaultWorkspace).(*stateClient), b.StateClient(backends.DefaultWorkspace)
 	require.NoError(t, held.Lock(t.Context(), backendtest.NewLock()))
 	require.NoError(t, rival.ForceUnlock(t.Context(), held.session.id))
 	require.NoError(t, rival.Lock(t.Context(), backendtest.NewLock()))
@@ -122,47 +122,47 @@ func TestInteropALostSessionWritesNothing(t *testing.T) {
 func TestInteropWithoutLocking(t *testing.T) {
 	b := subject.Open(t).With(Kind(), map[string]string{"lock": "false"})
 	require.False(t, b.Backend.Traits().Locks)
-	require.NoError(t, b.Slot(backends.DefaultWorkspace).Lock(t.Context(), backendtest.NewLock()))
+	require.NoError(t, b.StateClient(backends.DefaultWorkspace).Lock(t.Context(), backendtest.NewLock()))
 	require.Empty(t, keysOf(b))
 }
 
 func TestInteropDamagedChunksCanBeReplaced(t *testing.T) {
 	b, kv := subject.Open(t), consul.Client(t).KV()
-	slot, state := b.Slot(backends.DefaultWorkspace), fixtures.State("lineage", 1, chunkBytes)
+	stateClient, state := b.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", 1, chunkBytes)
 	last := treeOf(pathOf(b), hashOf(state)) + "1"
-	b.Put(slot, state)
+	b.Put(stateClient, state)
 	for _, damage := range []func() (*api.WriteMeta, error){
 		func() (*api.WriteMeta, error) { return kv.Delete(last, nil) },
 		func() (*api.WriteMeta, error) { return kv.Put(&api.KVPair{Key: last, Value: []byte("x")}, nil) },
 	} {
 		_, err := damage()
 		require.NoError(t, err)
-		object, err := slot.Read(t.Context())
+		object, err := stateClient.Read(t.Context())
 		require.NoError(t, err)
 		backendtest.RequireReason(t, fault.Damaged, object.Suspect)
 		require.NotEmpty(t, object.Data)
-		require.NoError(t, slot.Write(t.Context(), state, object))
-		require.Equal(t, hashOf(state), hashOf(b.Read(slot).Data))
+		require.NoError(t, stateClient.Write(t.Context(), state, object))
+		require.Equal(t, hashOf(state), hashOf(b.Read(stateClient).Data))
 	}
 }
 
 func TestInteropOrphanedChunks(t *testing.T) {
 	b, ctx := subject.Open(t), t.Context()
-	home := b.Slot(backends.DefaultWorkspace).(*slot)
+	home := b.StateClient(backends.DefaultWorkspace).(*stateClient)
 	orphans := [][]byte{fixtures.State("own", 1, 11*chunkBytes), fixtures.State("gone", 1, chunkBytes)}
 	for n, workspace := range []string{backends.DefaultWorkspace, "gone"} {
-		deleted := b.Slot(workspace).(*slot)
+		deleted := b.StateClient(workspace).(*stateClient)
 		b.Put(deleted, orphans[n])
 		require.NoError(t, home.transact(ctx, deleteKey(deleted.key)))
 	}
 	live := fixtures.State("live", 1, chunkBytes)
 	b.Put(home, live)
-	b.Put(b.Slot("dev"), live)
+	b.Put(b.StateClient("dev"), live)
 
 	versions, err := home.Versions(ctx)
 	require.NoError(t, err)
 	require.Len(t, versions, 2)
-	rival := b.Slot(backends.DefaultWorkspace)
+	rival := b.StateClient(backends.DefaultWorkspace)
 	require.NoError(t, rival.Lock(ctx, backendtest.NewLock()))
 	backendtest.RequireReason(t, fault.Locked, home.DeleteVersion(ctx, versions[1]))
 	require.NoError(t, rival.Unlock(ctx))
@@ -180,8 +180,8 @@ func TestInteropOrphanedChunks(t *testing.T) {
 
 func TestInteropUnder(t *testing.T) {
 	b := subject.Open(t)
-	b.Put(b.Slot("dev"), fixtures.State("lineage", 1, chunkBytes))
-	slashed := b.With(Kind(), map[string]string{"path": pathOf(b) + "/é ?/"}).Slot(backends.DefaultWorkspace)
+	b.Put(b.StateClient("dev"), fixtures.State("lineage", 1, chunkBytes))
+	slashed := b.With(Kind(), map[string]string{"path": pathOf(b) + "/é ?/"}).StateClient(backends.DefaultWorkspace)
 	b.Put(slashed, fixtures.State("lineage", 1, 0))
 	require.NoError(t, slashed.Lock(t.Context(), backendtest.NewLock()))
 	defer func() { require.NoError(t, slashed.Unlock(t.Context())) }()
@@ -190,9 +190,9 @@ func TestInteropUnder(t *testing.T) {
 
 	prefix, err := url.Parse(strings.TrimSuffix(b.Store.URL, "app"))
 	require.NoError(t, err)
-	found, err := under(t.Context(), prefix, &shared.Cache{})
+	found, err := under(t.Context(), prefix, &memo.Cache{})
 	require.NoError(t, err)
-	require.Equal(t, []string{b.Slot("dev").Location(), slashed.Location()}, found)
+	require.Equal(t, []string{b.StateClient("dev").Location(), slashed.Location()}, found)
 }
 
 func TestInteropLeastPermissions(t *testing.T) {
@@ -207,16 +207,16 @@ func TestInteropLeastPermissions(t *testing.T) {
 	const sessions = `session_prefix "" { policy = "write" }` + "\n"
 	writer := granting(sessions + `key_prefix "` + pathOf(b) + `" { policy = "write" }`)
 	for serial := range uint64(2) {
-		b.Put(writer.Slot(backends.DefaultWorkspace), fixtures.State("lineage", serial, chunkBytes))
+		b.Put(writer.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", serial, chunkBytes))
 	}
 
-	reader := granting(sessions + `key_prefix "` + pathOf(b) + `" { policy = "read" }`).Slot(backends.DefaultWorkspace)
+	reader := granting(sessions + `key_prefix "` + pathOf(b) + `" { policy = "read" }`).StateClient(backends.DefaultWorkspace)
 	require.True(t, b.Read(reader).Exists)
 	backendtest.RequireReason(t, fault.PermissionDenied, reader.Lock(t.Context(), backendtest.NewLock()))
 	require.NoError(t, reader.Unlock(t.Context()))
 
 	for _, stranger := range []backendtest.Bench{granting(sessions), b.With(Kind(), map[string]string{"access_token": fixtures.Canary})} {
-		_, err := stranger.Slot(backends.DefaultWorkspace).Read(t.Context())
+		_, err := stranger.StateClient(backends.DefaultWorkspace).Read(t.Context())
 		backendtest.RequireReason(t, fault.PermissionDenied, err)
 		require.NotContains(t, err.Error(), fixtures.Canary)
 	}

@@ -24,15 +24,15 @@ type session struct {
 	stopRenewing context.CancelFunc
 }
 
-func (s *slot) lockKey() string     { return folderOf(s.key) + lockSuffix }
-func (s *slot) lockInfoKey() string { return folderOf(s.key) + lockInfoSuffix }
+func (s *stateClient) lockKey() string     { return folderOf(s.key) + lockSuffix }
+func (s *stateClient) lockInfoKey() string { return folderOf(s.key) + lockInfoSuffix }
 
-func (s *slot) heldBy(id string) *api.KVTxnOp {
+func (s *stateClient) heldBy(id string) *api.KVTxnOp {
 	return &api.KVTxnOp{Verb: api.KVCheckSession, Key: s.lockKey(), Session: id}
 }
 
-// stillLocked fails a transaction once the session that this slot locked with has ended.
-func (s *slot) stillLocked() []*api.KVTxnOp {
+// stillLocked fails a transaction once the session that this state client locked with has ended.
+func (s *stateClient) stillLocked() []*api.KVTxnOp {
 	if s.session == nil {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (c *client) newSession(ctx context.Context) (*session, error) {
 	return &session{id, stop}, nil
 }
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	if !s.config.Lock {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 }
 
 // endSession always stops renewing, so a session that cannot be destroyed expires.
-func (s *slot) endSession(ctx context.Context) error {
+func (s *stateClient) endSession(ctx context.Context) error {
 	s.session.stopRenewing()
 	_, err := s.api.Session().Destroy(s.session.id, writing(ctx))
 	s.session = nil
@@ -91,14 +91,14 @@ func (s *slot) endSession(ctx context.Context) error {
 }
 
 // clearLock deletes the lock's keys if that session still holds them.
-func (s *slot) clearLock(ctx context.Context, id string) error {
+func (s *stateClient) clearLock(ctx context.Context, id string) error {
 	if err := s.transact(ctx, s.heldBy(id), deleteKey(s.lockInfoKey()), deleteKey(s.lockKey())); !fault.Is(err, fault.Conflict) {
 		return err
 	}
 	return nil
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.session == nil {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s *slot) Unlock(ctx context.Context) error {
 	return cleared
 }
 
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	lock, err := s.get(ctx, s.lockKey())
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	return s.holderOf(ctx, lock)
 }
 
-func (s *slot) holderOf(ctx context.Context, lock *api.KVPair) (*backends.LockInfo, error) {
+func (s *stateClient) holderOf(ctx context.Context, lock *api.KVPair) (*backends.LockInfo, error) {
 	if lock == nil || lock.Session == "" {
 		return nil, nil
 	}
@@ -135,7 +135,7 @@ func (s *slot) holderOf(ctx context.Context, lock *api.KVPair) (*backends.LockIn
 	return &backends.LockInfo{ID: lock.Session}, nil
 }
 
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	holder, err := s.Holder(ctx)
 	if err = cmp.Or(err, backends.CheckHolder(holder, id)); err != nil {
 		return err

@@ -9,14 +9,14 @@ import (
 	"github.com/hashicorp/consul/api"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
-func urlArgs(u *url.URL) args.Values {
-	values := args.Values{}
+func urlArgs(u *url.URL) hclargs.Values {
+	values := hclargs.Values{}
 	if u.Host != "" {
 		values["address"] = cty.StringVal(u.Host)
 	}
@@ -38,7 +38,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 			path, workspace = path[:at], name
 		}
 	}
-	values := urlArgs(u).With(args.Values{"path": cty.StringVal(path)})
+	values := urlArgs(u).With(hclargs.Values{"path": cty.StringVal(path)})
 	return backends.Address{Type: "consul", Args: values, Workspace: cmp.Or(workspace, backends.DefaultWorkspace)}, nil
 }
 
@@ -70,8 +70,8 @@ func locate(server url.URL, key string) string {
 	return server.String()
 }
 
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
-	config, err := args.Decode[config](urlArgs(prefix).With(args.Values{"path": cty.StringVal("/")}))
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
+	config, err := hclargs.Decode[config](urlArgs(prefix).With(hclargs.Values{"path": cty.StringVal("/")}))
 	if err != nil {
 		return nil, err
 	}

@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 type folder struct{ *backend }
 
-func openBucket(u *url.URL, cache *shared.Cache) (backends.Bucket, error) {
+func openBucket(u *url.URL, cache *memo.Cache) (backends.Bucket, error) {
 	b, err := openFolder(u, cache)
 	if err != nil {
 		return nil, err

@@ -14,11 +14,11 @@ import (
 
 	"google.golang.org/api/storage/v1"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/gcplogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 const (
@@ -53,11 +53,11 @@ type backend struct {
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:    "gcs",
-		Secrets: args.Secrets[config](),
+		Secrets: hclargs.Secrets[config](),
 		SecretVariables: map[string]string{
 			"access_token": "GOOGLE_OAUTH_ACCESS_TOKEN", "credentials": "GOOGLE_BACKEND_CREDENTIALS", "encryption_key": "GOOGLE_ENCRYPTION_KEY",
 		},
-		Place: []string{"bucket", "prefix"},
+		LocationArgs: []string{"bucket", "prefix"},
 		Open: func(settings backends.Settings) (backends.Backend, error) {
 			b, err := open(settings)
 			if err != nil {
@@ -98,7 +98,7 @@ func open(settings backends.Settings) (*backend, error) {
 	c.Login.Credentials = c.Credentials
 	b.connect = sync.OnceValues(func() (*storage.Service, error) {
 		to := connection{c.In(settings.Dir), endpoint.String(), c.Universe, emulator != ""}
-		return shared.Get(settings.Cache, to, to.open)
+		return memo.Get(settings.Cache, to, to.open)
 	})
 	return b, nil
 }
@@ -169,17 +169,17 @@ func workspaceOf(object string) (string, bool) {
 	return workspace, isState && workspace != ""
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	if workspace == "" || strings.Contains(workspace, "/") {
 		return nil, fault.New(fault.Unsupported, "the gcs backend cannot hold a workspace named %q", workspace)
 	}
-	return &slot{backend: b, name: b.prefix + workspace + stateSuffix, lockName: b.prefix + workspace + lockSuffix}, nil
+	return &stateClient{backend: b, name: b.prefix + workspace + stateSuffix, lockName: b.prefix + workspace + lockSuffix}, nil
 }
 
 // Scratch implements backends.Scratcher. Its suffix keeps it from being listed as a workspace.
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
 	name = b.prefix + name + ".scratch"
-	return scratch{&slot{backend: b, name: name, lockName: name + "-lock"}}, nil
+	return scratch{&stateClient{backend: b, name: name, lockName: name + "-lock"}}, nil
 }
 
 func (b *backend) url(object string) *url.URL {

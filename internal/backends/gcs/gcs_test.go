@@ -19,17 +19,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/gateway"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/gateway"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/backends/gcs"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -41,14 +41,14 @@ var customerKey = base64.StdEncoding.EncodeToString([]byte("thirty-two bytes of 
 func subject(newStore func(testing.TB) site.Store, more pairs) backendtest.Subject {
 	return backendtest.Subject{Kind: gcs.Kind(), Versioned: true, NewStore: func(t testing.TB) site.Store {
 		store := newStore(t)
-		store.Args = store.Args.With(args.Strings(more))
+		store.Args = store.Args.With(hclargs.Strings(more))
 		return store
 	}}
 }
 
-func open(t *testing.T, store site.Store, more pairs) (backendtest.Bench, backends.Slot) {
+func open(t *testing.T, store site.Store, more pairs) (backendtest.Bench, backends.StateClient) {
 	b := subject(func(testing.TB) site.Store { return store }, more).Open(t)
-	return b, b.Slot(backends.DefaultWorkspace)
+	return b, b.StateClient(backends.DefaultWorkspace)
 }
 
 func parse(t *testing.T, text string) *url.URL {
@@ -59,7 +59,7 @@ func parse(t *testing.T, text string) *url.URL {
 
 func openBucket(t *testing.T, store site.Store) backends.Bucket {
 	store.Env.Apply(t)
-	bucket, err := gcs.Kind().OpenBucket(parse(t, store.URL), &shared.Cache{})
+	bucket, err := gcs.Kind().OpenBucket(parse(t, store.URL), &memo.Cache{})
 	require.NoError(t, err)
 	return bucket
 }
@@ -84,24 +84,24 @@ func TestConformance(t *testing.T) {
 
 func TestARewriteIsFiveRequests(t *testing.T) {
 	bucket := gcp.NewFakeBucket(t)
-	b, slot := open(t, bucket.Store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, bucket.Store, nil)
+	b.Put(stateClient, state(1))
 	require.Equal(t, []string{gcp.Insert, gcp.Get, gcp.Insert, gcp.Get, gcp.Delete}, bucket.Calls())
-	require.WithinDuration(t, time.Now(), b.Read(slot).Modified, time.Hour)
+	require.WithinDuration(t, time.Now(), b.Read(stateClient).Modified, time.Hour)
 }
 
 func TestAPassingFaultOrLostReplyAtAnyRequestIsSurvived(t *testing.T) {
 	for _, verdict := range []calls.Verdict{calls.Throttled, calls.Garbled} {
 		for n := 1; n <= 5; n++ {
 			bucket := gcp.NewFakeBucket(t)
-			b, slot := open(t, bucket.Store, nil)
-			b.Put(slot, state(1))
+			b, stateClient := open(t, bucket.Store, nil)
+			b.Put(stateClient, state(1))
 			bucket.Plan(n, verdict)
-			b.Put(slot, state(2))
-			holder, err := slot.Holder(t.Context())
+			b.Put(stateClient, state(2))
+			holder, err := stateClient.Holder(t.Context())
 			require.NoError(t, err)
 			require.Nil(t, holder)
-			versions, err := slot.(backends.Historian).Versions(t.Context())
+			versions, err := stateClient.(backends.Versioned).Versions(t.Context())
 			require.NoError(t, err)
 			require.Len(t, versions, 1, "the state is written once")
 		}
@@ -110,21 +110,21 @@ func TestAPassingFaultOrLostReplyAtAnyRequestIsSurvived(t *testing.T) {
 
 func TestARetriedWriteStillSeesARival(t *testing.T) {
 	bucket := gcp.NewFakeBucket(t)
-	b, slot := open(t, bucket.Store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, bucket.Store, nil)
+	b.Put(stateClient, state(1))
 	bucket.Plan(1, calls.Throttled)
-	requireReason(t, fault.Conflict, slot.Write(t.Context(), state(2), backends.Object{}))
+	requireReason(t, fault.Conflict, stateClient.Write(t.Context(), state(2), backends.Object{}))
 }
 
 func TestALockThatArrivedAsTheRunWasCancelledIsReleased(t *testing.T) {
 	bucket := gcp.NewFakeBucket(t)
-	_, slot := open(t, bucket.Store, nil)
+	_, stateClient := open(t, bucket.Store, nil)
 	for n := range 10 {
 		bucket.Plan(n+1, calls.Garbled)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
-	go func() { ended <- slot.Lock(ctx, backendtest.NewLock()) }()
+	go func() { ended <- stateClient.Lock(ctx, backendtest.NewLock()) }()
 	require.Eventually(t, func() (stored bool) {
 		bucket.Edit(func() { stored = len(bucket.Objects) > 0 })
 		return stored
@@ -134,23 +134,23 @@ func TestALockThatArrivedAsTheRunWasCancelledIsReleased(t *testing.T) {
 	for n := range 10 {
 		bucket.Plan(n+1, calls.Serve)
 	}
-	require.NoError(t, slot.Unlock(t.Context()))
-	holder, err := slot.Holder(t.Context())
+	require.NoError(t, stateClient.Unlock(t.Context()))
+	holder, err := stateClient.Holder(t.Context())
 	require.NoError(t, err)
 	require.Nil(t, holder)
 }
 
 func TestUnlockLeavesTheLockThatReplacedOurs(t *testing.T) {
-	b, slot := open(t, gcp.FakeStore(t), nil)
-	ctx, rival := t.Context(), b.Slot(backends.DefaultWorkspace)
-	require.NoError(t, slot.Lock(ctx, backendtest.NewLock()))
+	b, stateClient := open(t, gcp.FakeStore(t), nil)
+	ctx, rival := t.Context(), b.StateClient(backends.DefaultWorkspace)
+	require.NoError(t, stateClient.Lock(ctx, backendtest.NewLock()))
 	ours, err := rival.Holder(ctx)
 	require.NoError(t, err)
 	require.Regexp(t, `^gs://\w+/states/app/default\.tflock$`, ours.Path)
 	require.NoError(t, rival.ForceUnlock(ctx, ours.ID))
 	require.NoError(t, rival.Lock(ctx, backendtest.NewLock()))
-	require.NoError(t, slot.Unlock(ctx))
-	requireReason(t, fault.Locked, slot.Lock(ctx, backendtest.NewLock()))
+	require.NoError(t, stateClient.Unlock(ctx))
+	requireReason(t, fault.Locked, stateClient.Lock(ctx, backendtest.NewLock()))
 }
 
 func TestFailuresAreNotTakenForAnAbsentState(t *testing.T) {
@@ -158,23 +158,23 @@ func TestFailuresAreNotTakenForAnAbsentState(t *testing.T) {
 	for want, changed := range map[fault.Reason]pairs{
 		fault.NotFound: {"bucket": "absent"}, fault.PermissionDenied: {"access_token": fixtures.Canary + "expired"},
 	} {
-		b, slot := open(t, bucket.Store, changed)
-		_, err := slot.Read(t.Context())
+		b, stateClient := open(t, bucket.Store, changed)
+		_, err := stateClient.Read(t.Context())
 		requireReason(t, want, err)
 		_, err = b.Backend.Workspaces(t.Context())
 		requireReason(t, want, err)
-		requireReason(t, want, slot.Lock(t.Context(), backendtest.NewLock()))
-		require.NoError(t, slot.Unlock(t.Context()))
+		requireReason(t, want, stateClient.Lock(t.Context(), backendtest.NewLock()))
+		require.NoError(t, stateClient.Unlock(t.Context()))
 	}
 }
 
 func TestRepliesThatTheFakeNeverGives(t *testing.T) {
 	gateway.Get(t)
-	serving := func(status int, body string) backends.Slot {
+	serving := func(status int, body string) backends.StateClient {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }))
 		t.Cleanup(server.Close)
-		_, slot := open(t, gcp.FakeStore(t), pairs{"storage_custom_endpoint": server.URL})
-		return slot
+		_, stateClient := open(t, gcp.FakeStore(t), pairs{"storage_custom_endpoint": server.URL})
+		return stateClient
 	}
 	_, err := serving(http.StatusOK, "<html>Please sign in</html>").Read(t.Context())
 	require.ErrorContains(t, err, "not a Cloud Storage object")
@@ -191,14 +191,14 @@ func TestRepliesThatTheFakeNeverGives(t *testing.T) {
 
 func TestAGzippedObjectIsReadAsTofuReadsIt(t *testing.T) {
 	bucket := gcp.NewFakeBucket(t)
-	b, slot := open(t, bucket.Store, nil)
+	b, stateClient := open(t, bucket.Store, nil)
 	var zipped bytes.Buffer
 	writer := gzip.NewWriter(&zipped)
 	_, _ = writer.Write(state(1))
 	require.NoError(t, writer.Close())
-	require.NoError(t, slot.Write(t.Context(), zipped.Bytes(), backends.Object{}))
+	require.NoError(t, stateClient.Write(t.Context(), zipped.Bytes(), backends.Object{}))
 	bucket.Edit(func() { bucket.Objects[0].ContentEncoding = "gzip" })
-	require.Equal(t, state(1), b.Read(slot).Data)
+	require.Equal(t, state(1), b.Read(stateClient).Data)
 }
 
 func TestServerSideKeysCoverTheStateAndNotTheLock(t *testing.T) {
@@ -209,8 +209,8 @@ func TestServerSideKeysCoverTheStateAndNotTheLock(t *testing.T) {
 		{"encryption_key", customerKey, customerKey}, {"encryption_key", file, customerKey}, {"kms_encryption_key", kmsKey, kmsKey},
 	} {
 		bucket := gcp.NewFakeBucket(t)
-		b, slot := open(t, bucket.Store, pairs{c.argument: c.value})
-		b.Put(slot, state(1))
+		b, stateClient := open(t, bucket.Store, pairs{c.argument: c.value})
+		b.Put(stateClient, state(1))
 		keys := pairs{}
 		bucket.Edit(func() {
 			for _, object := range bucket.Objects {
@@ -230,22 +230,22 @@ func TestHistoryFromBeforeTheCustomerKeyIsReadable(t *testing.T) {
 	_, err := plain.Read(t.Context())
 	requireReason(t, fault.PermissionDenied, err)
 
-	versions, err := keyed.(backends.Historian).Versions(t.Context())
+	versions, err := keyed.(backends.Versioned).Versions(t.Context())
 	require.NoError(t, err)
-	old, err := keyed.(backends.Historian).ReadVersion(t.Context(), versions[0])
+	old, err := keyed.(backends.Versioned).ReadVersion(t.Context(), versions[0])
 	require.NoError(t, err)
 	require.Equal(t, state(1), old)
 }
 
 func TestWhatCannotBeDeletedSaysWhyAndUntilWhen(t *testing.T) {
 	ctx, bucket := t.Context(), gcp.NewFakeBucket(t)
-	b, slot := open(t, bucket.Store, nil)
-	historian := slot.(backends.Historian)
+	b, stateClient := open(t, bucket.Store, nil)
+	versioned := stateClient.(backends.Versioned)
 	for serial := range uint64(4) {
-		require.NoError(t, slot.Write(ctx, state(serial), b.Read(slot)))
+		require.NoError(t, stateClient.Write(ctx, state(serial), b.Read(stateClient)))
 	}
-	b.Put(b.Slot("default.tfstate-like"), state(1))
-	b.Put(b.Slot("default.tfstate-like"), state(2))
+	b.Put(b.StateClient("default.tfstate-like"), state(1))
+	b.Put(b.StateClient("default.tfstate-like"), state(2))
 	bucket.Edit(func() {
 		bucket.SoftDelete = true
 		bucket.Objects[0].TemporaryHold = true
@@ -255,32 +255,32 @@ func TestWhatCannotBeDeletedSaysWhyAndUntilWhen(t *testing.T) {
 	var versions []backends.Version
 	for _, newest := range []string{"", "soft delete"} {
 		var err error
-		versions, err = historian.Versions(ctx)
+		versions, err = versioned.Versions(ctx)
 		require.NoError(t, err)
 		var retentions []string
 		for _, version := range versions {
 			retentions = append(retentions, version.Retention)
-			requireReason(t, fault.Retained, historian.DeleteVersion(ctx, version))
+			requireReason(t, fault.Retained, versioned.DeleteVersion(ctx, version))
 		}
 		require.Equal(t, []string{newest, "retention policy", "object hold"}, retentions)
 	}
 	require.True(t, versions[0].RetainedUntil.After(time.Now()))
 	require.Equal(t, 2999, versions[1].RetainedUntil.Year())
-	_, err := historian.ReadVersion(ctx, versions[0])
+	_, err := versioned.ReadVersion(ctx, versions[0])
 	requireReason(t, fault.Retained, err)
 
-	for _, id := range []string{b.Read(slot).Revision, "0", ""} {
-		require.Error(t, historian.DeleteVersion(ctx, backends.Version{ID: id}))
-		require.Equal(t, state(3), b.Read(slot).Data)
+	for _, id := range []string{b.Read(stateClient).Revision, "0", ""} {
+		require.Error(t, versioned.DeleteVersion(ctx, backends.Version{ID: id}))
+		require.Equal(t, state(3), b.Read(stateClient).Data)
 	}
 }
 
 func TestAHoldIsNotTakenForAMissingPermission(t *testing.T) {
 	bucket := gcp.NewFakeBucket(t)
-	b, slot := open(t, bucket.Store, nil)
-	require.NoError(t, slot.Write(t.Context(), state(1), backends.Object{}))
+	b, stateClient := open(t, bucket.Store, nil)
+	require.NoError(t, stateClient.Write(t.Context(), state(1), backends.Object{}))
 	bucket.Edit(func() { bucket.Objects[0].TemporaryHold = true })
-	requireReason(t, fault.Retained, slot.Write(t.Context(), state(2), b.Read(slot)))
+	requireReason(t, fault.Retained, stateClient.Write(t.Context(), state(2), b.Read(stateClient)))
 }
 
 func TestScratchLeavesNoGeneration(t *testing.T) {
@@ -304,21 +304,21 @@ func requireListings(t *testing.T, store site.Store) {
 	for _, name := range []string{"dev.tfstate", "dev.tflock", "dev.tfstate.backup", "a b/é#1%.tfstate"} {
 		require.NoError(t, bucket.Create(t.Context(), name, []byte(name)))
 	}
-	sibling, slot := open(t, store, pairs{"prefix": gcp.Prefix + "-two"})
-	sibling.Put(slot, state(1))
+	sibling, stateClient := open(t, store, pairs{"prefix": gcp.Prefix + "-two"})
+	sibling.Put(stateClient, state(1))
 	b, _ := open(t, store, nil)
 	workspaces, err := b.Backend.Workspaces(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, []string{"default", "dev"}, workspaces)
 
-	locations, err := gcs.Kind().Under(t.Context(), parse(t, strings.Replace(store.URL, "?", "/?", 1)), &shared.Cache{})
+	locations, err := gcs.Kind().Under(t.Context(), parse(t, strings.Replace(store.URL, "?", "/?", 1)), &memo.Cache{})
 	require.NoError(t, err)
 	var found []string
 	for _, location := range locations {
 		address, err := gcs.Kind().ParseURL(parse(t, location))
 		require.NoError(t, err)
 		b, _ := open(t, site.Store{Args: address.Args, Env: store.Env}, nil)
-		found = append(found, string(b.Read(b.Slot(address.Workspace)).Data))
+		found = append(found, string(b.Read(b.StateClient(address.Workspace)).Data))
 	}
 	require.Equal(t, []string{"a b/é#1%.tfstate", "dev.tfstate"}, found)
 }
@@ -334,7 +334,7 @@ func TestURLs(t *testing.T) {
 		address, err := gcs.Kind().ParseURL(parse(t, text))
 		require.NoError(t, err)
 		b, _ := open(t, site.Store{Args: address.Args, Env: gcp.Env()}, nil)
-		require.Equal(t, want, b.Slot(address.Workspace).Location())
+		require.Equal(t, want, b.StateClient(address.Workspace).Location())
 	}
 	for _, text := range []string{"gs:///a", "gs://b/default.tfstate#17", "gs://b/a?prefix=c", "gs://user:" + fixtures.Canary + "@b/a"} {
 		_, err := gcs.Kind().ParseURL(parse(t, text))
@@ -349,7 +349,7 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		{"bucket": "gs://b"}, {"encryption_key": fixtures.Canary}, {"storage_custom_endpoint": "http://" + fixtures.Canary + ":port"},
 		{"encryption_key": customerKey, "kms_encryption_key": "k"},
 	} {
-		_, err := gcs.Kind().Open(backends.Settings{Args: store.Args.With(args.Strings(bad)), Cache: &shared.Cache{}})
+		_, err := gcs.Kind().Open(backends.Settings{Args: store.Args.With(hclargs.Strings(bad)), Cache: &memo.Cache{}})
 		requireReason(t, fault.Config, err)
 		for name := range bad {
 			require.ErrorContains(t, err, name)
@@ -363,8 +363,8 @@ func TestTheBackendsOwnCredentialsVariableComesFirst(t *testing.T) {
 	store.Env = store.Env.With(site.Env{
 		"GOOGLE_OAUTH_ACCESS_TOKEN": "", "GOOGLE_BACKEND_CREDENTIALS": gcp.Credentials(t, gcp.Grant), "GOOGLE_CREDENTIALS": "for-the-key.json",
 	})
-	b, slot := open(t, store, nil)
-	b.Put(slot, state(1))
+	b, stateClient := open(t, store, nil)
+	b.Put(stateClient, state(1))
 
 	_, elsewhere := open(t, store, pairs{"universe_domain": "example.test"})
 	_, err := elsewhere.Read(t.Context())
@@ -387,8 +387,8 @@ func TestWhichServerIsAsked(t *testing.T) {
 		"private.example.test true":   {"GOOGLE_STORAGE_CUSTOM_ENDPOINT": "private.example.test"},
 		address + " false":            {"STORAGE_EMULATOR_HOST": address},
 	} {
-		b, slot := open(t, site.Store{Env: gcp.Env().With(env)}, pairs{"bucket": "b"})
-		require.Equal(t, want, string(b.Read(slot).Data))
+		b, stateClient := open(t, site.Store{Env: gcp.Env().With(env)}, pairs{"bucket": "b"})
+		require.Equal(t, want, string(b.Read(stateClient).Data))
 		require.Equal(t, env == nil, b.Backend.Traits().Server == "")
 	}
 }

@@ -38,13 +38,13 @@ func (b *backend) everyCopy(ctx context.Context, prefix, delimiter string) ([]*s
 	return append(objects, deleted...), nil
 }
 
-// RecordedWorkspaces implements backends.Chronicler.
+// RecordedWorkspaces implements backends.DeletedWorkspaceLister.
 func (b *backend) RecordedWorkspaces(ctx context.Context) ([]string, error) {
 	objects, err := b.everyCopy(ctx, b.prefix, "/")
 	return workspacesAmong(objects), err
 }
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	objects, err := s.everyCopy(ctx, s.name, "")
 	if err != nil {
 		return nil, err
@@ -88,7 +88,7 @@ func versionOf(object *storage.Object) backends.Version {
 	return version
 }
 
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	generation, err := parseGeneration(version.ID)
 	if err != nil {
 		return nil, err
@@ -109,7 +109,7 @@ func retained(version backends.Version) *fault.Error {
 
 // DeleteVersion looks before it deletes, because the same request would delete
 // the live generation. An old one never becomes live again.
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	generation, err := parseGeneration(version.ID)
 	if err != nil {
 		return err
@@ -136,7 +136,7 @@ func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) erro
 }
 
 // describe returns nil if there is no such generation.
-func (s *slot) describe(ctx context.Context, generation int64, softDeleted bool) (*storage.Object, error) {
+func (s *stateClient) describe(ctx context.Context, generation int64, softDeleted bool) (*storage.Object, error) {
 	object, err := call(ctx, s.backend, s.name, func(service *storage.Service) (*storage.Object, error) {
 		get := service.Objects.Get(s.bucket, s.name).Generation(generation).Fields(versionFields).Context(ctx)
 		if softDeleted {
@@ -154,7 +154,7 @@ func (b *backend) removeGeneration(ctx context.Context, object *storage.Object) 
 	return b.remove(ctx, object.Name, func(request *storage.ObjectsDeleteCall) { request.Generation(object.Generation) })
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 func (s scratch) Remove(ctx context.Context) error {
 	objects, err := s.generations(ctx, s.name, "")

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
@@ -17,8 +17,8 @@ func TestInteropConformance(t *testing.T) {
 	backendtest.Run(t, subject(gcp.RealStore, nil))
 	backendtest.RunBucket(t, openBucket(t, gcp.RealStore(t)))
 	requireListings(t, gcp.RealStore(t))
-	_, slot := open(t, gcp.RealStore(t), pairs{"bucket": "absent"})
-	_, err := slot.Read(t.Context())
+	_, stateClient := open(t, gcp.RealStore(t), pairs{"bucket": "absent"})
+	_, err := stateClient.Read(t.Context())
 	requireReason(t, fault.NotFound, err)
 }
 
@@ -33,9 +33,9 @@ func TestInteropTofu(t *testing.T) {
 }
 
 func TestInteropAnUntidyPrefixIsWhereTofuPutsIt(t *testing.T) {
-	b, slot := open(t, gcp.FakeStore(t), pairs{"prefix": "./a//b"})
+	b, stateClient := open(t, gcp.FakeStore(t), pairs{"prefix": "./a//b"})
 	tofu := programs.New(t, "tofu", b.Dir, b.Store.Env)
 	tofu.Write("backend.tf", "terraform {\n"+b.Store.Block()+"}\n")
 	tofu.Run("init")
-	require.True(t, b.Read(slot).Exists)
+	require.True(t, b.Read(stateClient).Exists)
 }

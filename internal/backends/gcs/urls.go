@@ -6,10 +6,10 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // parseURL takes gs://BUCKET/PREFIX/WORKSPACE.tfstate, or gs://BUCKET/PREFIX for the default workspace.
@@ -22,7 +22,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 	return backends.Address{Type: "gcs", Args: values, Workspace: workspace}, err
 }
 
-func argsFor(u *url.URL, prefix string) (args.Values, error) {
+func argsFor(u *url.URL, prefix string) (hclargs.Values, error) {
 	switch query := u.Query(); {
 	// Elsewhere "#N" names a generation, so ignoring it would reach the wrong bytes.
 	case u.Fragment != "":
@@ -34,10 +34,10 @@ func argsFor(u *url.URL, prefix string) (args.Values, error) {
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		place["prefix"] = prefix
 	}
-	return backends.QueryArgs(u).With(args.Strings(place)), nil
+	return backends.QueryArgs(u).With(hclargs.Strings(place)), nil
 }
 
-func openFolder(u *url.URL, cache *shared.Cache) (*backend, error) {
+func openFolder(u *url.URL, cache *memo.Cache) (*backend, error) {
 	values, err := argsFor(u, u.Path)
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func openFolder(u *url.URL, cache *shared.Cache) (*backend, error) {
 	return open(backends.Settings{Args: values, Cache: cache})
 }
 
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
 	b, err := openFolder(prefix, cache)
 	if err != nil {
 		return nil, err

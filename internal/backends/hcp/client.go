@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/go-tfe"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -32,7 +32,7 @@ func newBackOff() backoff.RetryOption {
 
 // call makes one API call. The client is shared, so that its rate limiter sees the whole run.
 func call[V any](ctx context.Context, b *backend, action string, send func(context.Context, *tfe.Client) (V, error)) (V, error) {
-	client, err := shared.Get(b.cache, b.account, func() (*tfe.Client, error) { return b.connect(ctx) })
+	client, err := memo.Get(b.cache, b.account, func() (*tfe.Client, error) { return b.connect(ctx) })
 	if err != nil {
 		var none V
 		return none, err

@@ -14,10 +14,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/net/idna"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // The default host is Terraform's; OpenTofu has none.
@@ -46,7 +46,7 @@ type cloudConfig[Tags []string | map[string]string] struct {
 type backend struct {
 	account
 	organization string
-	cache        *shared.Cache
+	cache        *memo.Cache
 
 	// One of name, prefix and the tags chooses the workspaces. localName is what tofu calls name.
 	name, localName, prefix string
@@ -67,16 +67,16 @@ func RemoteKind() backends.Kind { return newKind("remote", openRemote) }
 
 func newKind(blockType string, open func(backends.Settings) (backends.Backend, error)) backends.Kind {
 	return backends.Kind{
-		Type:    blockType,
-		Secrets: args.Secrets[remoteConfig](),
-		Blocks:  []string{"workspaces"},
-		Place:   []string{"organization", "workspaces", "hostname"},
-		Open:    open,
+		Type:         blockType,
+		Secrets:      hclargs.Secrets[remoteConfig](),
+		Blocks:       []string{"workspaces"},
+		LocationArgs: []string{"organization", "workspaces", "hostname"},
+		Open:         open,
 	}
 }
 
 func openRemote(settings backends.Settings) (backends.Backend, error) {
-	c, err := args.Decode[remoteConfig](settings.Args)
+	c, err := hclargs.Decode[remoteConfig](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,7 @@ func openCloud(settings backends.Settings) (backends.Backend, error) {
 }
 
 func decodeCloud[Tags []string | map[string]string](settings backends.Settings) (*backend, Tags, error) {
-	c, err := args.Decode[cloudConfig[Tags]](settings.Args)
+	c, err := hclargs.Decode[cloudConfig[Tags]](settings.Args)
 	return &backend{
 		account: account{c.Hostname, c.Token}, organization: c.Organization, cache: settings.Cache,
 		name: c.Workspaces.Name, project: c.Workspaces.Project,

@@ -17,7 +17,7 @@ const (
 	cloudRetention = "HCP Terraform deletes versions only with their workspace"
 )
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	live, err := s.current(ctx)
 	if live == nil {
 		return nil, err
@@ -44,7 +44,7 @@ func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
 	})
 }
 
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	if err := checkID(version); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func checkID(version backends.Version) error {
 }
 
 // DeleteVersion takes Terraform Enterprise's two steps, and goes on after a run that made only the first.
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	live, err := s.current(ctx)
 	if err != nil {
 		return err

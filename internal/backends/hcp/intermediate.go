@@ -17,7 +17,7 @@ type listedVersion struct {
 
 // intermediate returns the ID of the last version written under the workspace's
 // lock, or "". HCP Terraform makes that version current only at the unlock.
-func (s *slot) intermediate(ctx context.Context) (string, error) {
+func (s *stateClient) intermediate(ctx context.Context) (string, error) {
 	if s.claim != nil && s.claim.written != "" {
 		return s.claim.written, nil
 	}

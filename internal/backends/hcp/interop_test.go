@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	fake "github.com/tofuseal/tofuseal/fixtures/hcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	fake "github.com/tofuseal/tofuseal/fixtures/fakes/hcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
@@ -27,8 +27,8 @@ func TestInteropTofuTakesOverACreatedWorkspace(t *testing.T) {
 			organization := fake.New(t, fake.Cloud)
 			organization.DefaultMode = "remote"
 			b := open(t, organization.Store(form[0], form[1], form[2]))
-			slot, name := b.Slot("prod"), map[string]string{"tags": "prod", "prefix": "app-prod"}[form[1]]
-			b.Put(slot, fixtures.State("lineage", 7, 0))
+			stateClient, name := b.StateClient("prod"), map[string]string{"tags": "prod", "prefix": "app-prod"}[form[1]]
+			b.Put(stateClient, fixtures.State("lineage", 7, 0))
 
 			tofu := programs.New(t, "tofu", b.Dir, b.Store.Env, site.Env{"TF_WORKSPACE": "prod"})
 			tofu.Write("main.tf", programs.Resources+`output "plain" { value = { list = ["<é>", 1.5, null] } }`)
@@ -38,9 +38,9 @@ func TestInteropTofuTakesOverACreatedWorkspace(t *testing.T) {
 			theirs := organization.Declared(name)
 			require.Equal(t, "lineage", theirs.Lineage)
 
-			applied, err := statefile.Parse(b.Read(slot).Data)
+			applied, err := statefile.Parse(b.Read(stateClient).Data)
 			require.NoError(t, err)
-			b.Put(slot, applied.WithSerial(applied.Serial+1).Bytes)
+			b.Put(stateClient, applied.WithSerial(applied.Serial+1).Bytes)
 			require.Equal(t, string(theirs.Outputs), string(organization.Declared(name).Outputs))
 		})
 	}

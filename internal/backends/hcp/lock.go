@@ -16,7 +16,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
-// claim is a lock that a slot asked for. A lock has no ID and belongs to the
+// claim is a lock that a state client asked for. A lock has no ID and belongs to the
 // token's user, so only its reason tells two runs of that user apart.
 type claim struct {
 	reason string
@@ -41,7 +41,7 @@ var reasonParts = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(.*?) by (.*?) since (\S+Z): (.*) \(tofuseal \S*\)$`)
 })
 
-func (s *slot) holderOf(workspace *record) *backends.LockInfo {
+func (s *stateClient) holderOf(workspace *record) *backends.LockInfo {
 	if workspace == nil || !workspace.Locked {
 		return nil
 	}
@@ -61,13 +61,13 @@ func (s *slot) holderOf(workspace *record) *backends.LockInfo {
 	return holder
 }
 
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	workspace, err := s.look(ctx)
 	return s.holderOf(workspace), err
 }
 
 // Lock creates a missing workspace, as tofu does.
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	there, err := s.exists(ctx)
 	if err == nil && !there {
 		err = s.create(ctx)
@@ -103,7 +103,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 	return backends.Held(*cmp.Or(s.holderOf(workspace), &backends.LockInfo{}))
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.claim == nil {
 		return nil
 	}
@@ -116,7 +116,7 @@ func (s *slot) Unlock(ctx context.Context) error {
 
 // release looks before every attempt, since the server would also free a lock
 // that the same user took after that one was gone.
-func (s *slot) release(ctx context.Context, lock *claim, unlock func(tfe.Workspaces, context.Context, string) (*tfe.Workspace, error)) error {
+func (s *stateClient) release(ctx context.Context, lock *claim, unlock func(tfe.Workspaces, context.Context, string) (*tfe.Workspace, error)) error {
 	_, err := call(ctx, s.backend, "unlock the workspace", func(ctx context.Context, client *tfe.Client) (*tfe.Workspace, error) {
 		workspace, err := s.fetch(ctx, client)
 		if err != nil || !lock.owns(workspace) {
@@ -134,7 +134,7 @@ func (s *slot) release(ctx context.Context, lock *claim, unlock func(tfe.Workspa
 }
 
 // ForceUnlock first unlocks plainly, which needs no admin if the lock is this user's.
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	workspace, err := s.look(ctx)
 	if err != nil {
 		return err

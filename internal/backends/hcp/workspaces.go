@@ -9,7 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func (b *backend) tagged() bool { return len(b.tags)+len(b.bindings) > 0 }
@@ -57,11 +57,11 @@ func (b *backend) search(ctx context.Context, text, projectID string) ([]string,
 	})
 }
 
-// Slot takes the default workspace for the only one, if the block has a name.
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+// StateClient takes the default workspace for the only one, if the block has a name.
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	switch {
 	case b.name != "" && (workspace == b.localName || workspace == backends.DefaultWorkspace):
-		return &slot{backend: b, workspace: b.name}, nil
+		return &stateClient{backend: b, workspace: b.name}, nil
 	case b.name != "":
 		return nil, fault.New(fault.Unsupported, "this backend names the one workspace %q, so it cannot hold %q", b.name, workspace).
 			WithHint("Use tags or a prefix in its workspaces block, or put {workspace} in the URL.")
@@ -73,7 +73,7 @@ func (b *backend) Slot(workspace string) (backends.Slot, error) {
 	if !isName(name) {
 		return nil, fault.New(fault.Unsupported, "%q cannot be the name of a workspace in HCP Terraform", name)
 	}
-	return &slot{backend: b, workspace: name}, nil
+	return &stateClient{backend: b, workspace: name}, nil
 }
 
 // findProject returns "" if the block names no project, or one that does not exist.
@@ -101,7 +101,7 @@ func (b *backend) ensureProject(ctx context.Context) (*tfe.Project, error) {
 		return nil, nil
 	}
 	type key struct{ Host, Organization, Project string }
-	return shared.Get(b.cache, key{b.Host, b.organization, b.project}, func() (*tfe.Project, error) {
+	return memo.Get(b.cache, key{b.Host, b.organization, b.project}, func() (*tfe.Project, error) {
 		if id, err := b.findProject(ctx); err != nil || id != "" {
 			return &tfe.Project{ID: id}, err
 		}
@@ -129,13 +129,13 @@ func fetchRecord[Body any](ctx context.Context, client *tfe.Client, method, path
 	return &found, request.Do(ctx, &found)
 }
 
-func (s *slot) fetch(ctx context.Context, client *tfe.Client) (*record, error) {
+func (s *stateClient) fetch(ctx context.Context, client *tfe.Client) (*record, error) {
 	options := tfe.WorkspaceReadOptions{Include: []tfe.WSIncludeOpt{tfe.WSLockedBy}}
 	return fetchRecord(ctx, client, "GET", "organizations/"+s.organization+"/workspaces/"+s.workspace, &options)
 }
 
 // look reads the workspace, and returns nil if there is none.
-func (s *slot) look(ctx context.Context) (*record, error) {
+func (s *stateClient) look(ctx context.Context) (*record, error) {
 	found, err := call(ctx, s.backend, "read the workspace", s.fetch)
 	if fault.Is(err, fault.NotFound) {
 		s.id = ""
@@ -149,7 +149,7 @@ func (s *slot) look(ctx context.Context) (*record, error) {
 }
 
 // exists costs a request only until the workspace has been seen.
-func (s *slot) exists(ctx context.Context) (bool, error) {
+func (s *stateClient) exists(ctx context.Context) (bool, error) {
 	if s.id != "" {
 		return true, nil
 	}
@@ -166,7 +166,7 @@ func (b *backend) checkOrganization(ctx context.Context) error {
 }
 
 // create asks for local execution: remote runs would lack the team's variables and credentials.
-func (s *slot) create(ctx context.Context) error {
+func (s *stateClient) create(ctx context.Context) error {
 	project, err := s.ensureProject(ctx)
 	if err != nil {
 		return err
@@ -192,7 +192,7 @@ func (b *backend) tagList() (tags []*tfe.Tag) {
 }
 
 // ensureTags tags a workspace that was made by other means, or tofu would not list its state.
-func (s *slot) ensureTags(ctx context.Context) error {
+func (s *stateClient) ensureTags(ctx context.Context) error {
 	if !s.tagged() {
 		return nil
 	}

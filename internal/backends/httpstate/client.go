@@ -17,7 +17,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -35,12 +35,12 @@ type client struct {
 	connections *http.Client
 }
 
-func newClient(c config, cache *shared.Cache) (*client, error) {
+func newClient(c config, cache *memo.Cache) (*client, error) {
 	headers, err := headersOf(c)
 	if err != nil {
 		return nil, err
 	}
-	connections, err := shared.Get(cache, c.TLS, c.connect)
+	connections, err := memo.Get(cache, c.TLS, c.connect)
 	return &client{c, headers, connections}, err
 }
 

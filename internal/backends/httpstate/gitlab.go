@@ -63,7 +63,7 @@ func checkSerialRises(live, data []byte) error {
 	return nil
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
 	if b.gitlab == nil {
@@ -76,7 +76,7 @@ func (b *backend) Scratch(name string) (backends.Scratch, error) {
 		beside.lock = below(beside.address, "lock")
 		beside.unlock = beside.lock
 	}
-	return scratch{&slot{backend: &beside}}, nil
+	return scratch{&stateClient{backend: &beside}}, nil
 }
 
 func (s scratch) Remove(ctx context.Context) error {

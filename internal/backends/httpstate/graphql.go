@@ -12,7 +12,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 const (
@@ -80,7 +80,7 @@ func (b *backend) query(ctx context.Context, action, fields, argumentType string
 }
 
 // Holder has no ID: GitLab tells that only to somebody who tries to lock.
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	const action = "tell who holds the lock"
 	if s.lock == nil {
 		return nil, nil
@@ -96,7 +96,7 @@ func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
 }
 
 // under lists a project's states, for a URL that ends in "/terraform/state/".
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
 	const action = "list states"
 	gitlab := projectOf(prefix)
 	if gitlab == nil {

@@ -22,7 +22,7 @@ const (
 	concurrentProbes = 8
 )
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	if s.gitlab == nil {
 		return nil, onlyGitLab(historyAction)
 	}
@@ -59,7 +59,7 @@ func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
 }
 
 // checkVersionsRoute keeps a proxy that unescapes dots from making the history look empty.
-func (s *slot) checkVersionsRoute(ctx context.Context) error {
+func (s *stateClient) checkVersionsRoute(ctx context.Context) error {
 	if s.liveSerial == 0 || !strings.Contains(s.gitlab.state, ".") {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (s *slot) checkVersionsRoute(ctx context.Context) error {
 	return err
 }
 
-func (s *slot) learnLiveSerial(ctx context.Context) error {
+func (s *stateClient) learnLiveSerial(ctx context.Context) error {
 	s.liveSerial = 0
 	live, err := s.Read(ctx)
 	if err != nil || len(live.Data) == 0 {
@@ -85,12 +85,12 @@ func (s *slot) learnLiveSerial(ctx context.Context) error {
 }
 
 // versionURL escapes the dots in the state's name. GitLab's other routes take them as they are, but this one answers 404.
-func (s *slot) versionURL(serial uint64) *url.URL {
+func (s *stateClient) versionURL(serial uint64) *url.URL {
 	name := strings.ReplaceAll(url.PathEscape(s.gitlab.state), ".", "%2E")
 	return s.gitlab.stateURL("").JoinPath(name, "versions", strconv.FormatUint(serial, 10))
 }
 
-func (s *slot) serialOf(version backends.Version) (uint64, error) {
+func (s *stateClient) serialOf(version backends.Version) (uint64, error) {
 	if s.gitlab == nil {
 		return 0, onlyGitLab(historyAction)
 	}
@@ -101,7 +101,7 @@ func (s *slot) serialOf(version backends.Version) (uint64, error) {
 	return serial, nil
 }
 
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	serial, err := s.serialOf(version)
 	if err != nil {
 		return nil, err
@@ -117,7 +117,7 @@ func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byt
 }
 
 // DeleteVersion guards the live state, which GitLab would delete as readily as any other version.
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	serial, err := s.serialOf(version)
 	if err == nil && serial >= s.liveSerial {
 		err = s.learnLiveSerial(ctx)

@@ -7,9 +7,9 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 type config struct {
@@ -40,9 +40,9 @@ type backend struct {
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:            "http",
-		Secrets:         args.Secrets[config](),
+		Secrets:         hclargs.Secrets[config](),
 		SecretVariables: map[string]string{"password": "TF_HTTP_PASSWORD", "client_private_key_pem": "TF_HTTP_CLIENT_PRIVATE_KEY_PEM"},
-		Place:           []string{"address", "lock_address", "unlock_address"},
+		LocationArgs:    []string{"address", "lock_address", "unlock_address"},
 		Open: func(settings backends.Settings) (backends.Backend, error) {
 			b, err := open(settings)
 			if err != nil {
@@ -57,7 +57,7 @@ func Kind() backends.Kind {
 }
 
 func open(settings backends.Settings) (*backend, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -95,12 +95,12 @@ func (b *backend) Workspaces(context.Context) ([]string, error) {
 	return backends.WithDefault(nil), nil
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	if workspace != backends.DefaultWorkspace {
 		return nil, fault.New(fault.Unsupported, "the http backend has no workspaces, so it cannot hold %q", workspace).
 			WithHint("Give each workspace its own address, by putting {workspace} in the URL.")
 	}
-	return &slot{backend: b}, nil
+	return &stateClient{backend: b}, nil
 }
 
 func (b *backend) Traits() backends.Traits {

@@ -15,16 +15,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/gateway"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/gateway"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/backends/httpstate"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -62,7 +62,7 @@ func (s *plainServer) store(t testing.TB) site.Store {
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) { s.Serve(w, r, http.HandlerFunc(s.handle)) })
 	return site.Store{
 		Type: "http", URL: withLock(address),
-		Args: args.Strings(map[string]string{"address": address, "lock_address": address, "unlock_address": address}),
+		Args: hclargs.Strings(map[string]string{"address": address, "lock_address": address, "unlock_address": address}),
 	}
 }
 
@@ -85,15 +85,15 @@ func parse(t *testing.T, text string) *url.URL {
 func backendAt(t *testing.T, text string) backends.Backend {
 	address, err := httpstate.Kind().ParseURL(parse(t, text))
 	require.NoError(t, err)
-	backend, err := httpstate.Kind().Open(backends.Settings{Args: address.Args, Cache: &shared.Cache{}})
+	backend, err := httpstate.Kind().Open(backends.Settings{Args: address.Args, Cache: &memo.Cache{}})
 	require.NoError(t, err)
 	return backend
 }
 
-func slotAt(t *testing.T, text string) backends.Slot {
-	slot, err := backendAt(t, text).Slot(backends.DefaultWorkspace)
+func stateClientAt(t *testing.T, text string) backends.StateClient {
+	stateClient, err := backendAt(t, text).StateClient(backends.DefaultWorkspace)
 	require.NoError(t, err)
-	return slot
+	return stateClient
 }
 
 func requireFault(t *testing.T, reason fault.Reason, err error) {
@@ -112,7 +112,7 @@ func TestConformanceOnAPlainServer(t *testing.T) { backendtest.Run(t, onPlainSer
 func TestALockInDoubtIsFreedOnlyIfOurs(t *testing.T) {
 	ctx, server := t.Context(), &plainServer{}
 	address := server.store(t).URL
-	ours, theirs := slotAt(t, address), slotAt(t, address)
+	ours, theirs := stateClientAt(t, address), stateClientAt(t, address)
 	giveUp := func() {
 		server.Spoil(3, "LOCK", "", calls.Garbled)
 		requireFault(t, fault.Unavailable, ours.Lock(ctx, backendtest.NewLock()))
@@ -125,28 +125,28 @@ func TestALockInDoubtIsFreedOnlyIfOurs(t *testing.T) {
 }
 
 func TestAnEchoedRefusalIsNotOurLock(t *testing.T) {
-	slot := slotAt(t, withLock(serve(t, func(w http.ResponseWriter, r *http.Request) {
+	stateClient := stateClientAt(t, withLock(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		http.Error(w, string(body), http.StatusConflict)
 	})))
-	requireFault(t, fault.Locked, slot.Lock(t.Context(), backendtest.NewLock()))
-	requireFault(t, fault.Locked, slot.ForceUnlock(t.Context(), "any"))
-	requireFault(t, fault.Conflict, slot.Write(t.Context(), state(1), backends.Object{}))
+	requireFault(t, fault.Locked, stateClient.Lock(t.Context(), backendtest.NewLock()))
+	requireFault(t, fault.Locked, stateClient.ForceUnlock(t.Context(), "any"))
+	requireFault(t, fault.Conflict, stateClient.Write(t.Context(), state(1), backends.Object{}))
 }
 
 func TestARedirectIsNotALockOrAWrite(t *testing.T) {
-	slot := slotAt(t, withLock(serve(t, func(w http.ResponseWriter, r *http.Request) {
+	stateClient := stateClientAt(t, withLock(serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/state" {
 			http.Redirect(w, r, "/login", http.StatusFound)
 		}
 	})))
-	require.ErrorContains(t, slot.Lock(t.Context(), backendtest.NewLock()), "302")
-	require.ErrorContains(t, slot.Write(t.Context(), state(1), backends.Object{}), "302")
+	require.ErrorContains(t, stateClient.Lock(t.Context(), backendtest.NewLock()), "302")
+	require.ErrorContains(t, stateClient.Write(t.Context(), state(1), backends.Object{}), "302")
 }
 
 func TestAReplyThatBreaksOffIsNeverAState(t *testing.T) {
 	var attempts atomic.Int32
-	slot := slotAt(t, withLock(serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	stateClient := stateClientAt(t, withLock(serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", strconv.Itoa(len(state(1))))
 		if attempts.Add(1) <= 4 {
 			_, _ = w.Write(state(1)[:20])
@@ -154,15 +154,15 @@ func TestAReplyThatBreaksOffIsNeverAState(t *testing.T) {
 		}
 		_, _ = w.Write(state(1))
 	}))+"&token="+fixtures.Canary)
-	_, err := slot.Read(t.Context())
+	_, err := stateClient.Read(t.Context())
 	requireFault(t, fault.Unavailable, err)
-	object, err := slot.Read(t.Context())
+	object, err := stateClient.Read(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, state(1), object.Data)
 }
 
 func TestAnOversizedStateIsRefusedUnread(t *testing.T) {
-	_, err := slotAt(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	_, err := stateClientAt(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Length", "3000000000")
 	})).Read(t.Context())
 	requireFault(t, fault.TooLarge, err)
@@ -175,9 +175,9 @@ func TestCredentialsAreSentButNotInTheLocation(t *testing.T) {
 	}))
 	clean := address.String() + "?name=a%20b"
 	address.User = url.UserPassword("me", "p@ss")
-	slot := slotAt(t, address.String()+"?name=a%20b&headers.X-Team=ops&api_key=k&Access_Token=t&key=one")
-	require.Equal(t, clean, slot.Location())
-	object, err := slot.Read(t.Context())
+	stateClient := stateClientAt(t, address.String()+"?name=a%20b&headers.X-Team=ops&api_key=k&Access_Token=t&key=one")
+	require.Equal(t, clean, stateClient.Location())
+	object, err := stateClient.Read(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, "me p@ss ops name=a%20b&api_key=k&Access_Token=t&key=one", string(object.Data))
 	require.NotEqual(t, backendAt(t, clean+"&key=one").Traits().Server, backendAt(t, clean+"&key=two").Traits().Server)
@@ -192,16 +192,16 @@ func TestAURLNeverTakesAnotherStatesLock(t *testing.T) {
 
 func TestALockThatCannotBeReleasedIsNotTaken(t *testing.T) {
 	server := &plainServer{}
-	slot := slotAt(t, server.store(t).URL+"&unlock_address=")
-	requireFault(t, fault.Config, slot.Lock(t.Context(), backendtest.NewLock()))
+	stateClient := stateClientAt(t, server.store(t).URL+"&unlock_address=")
+	requireFault(t, fault.Config, stateClient.Lock(t.Context(), backendtest.NewLock()))
 	require.Empty(t, server.TakeOperations())
 }
 
 func TestOnlyGitLabHasHistoryAndListings(t *testing.T) {
 	address := new(plainServer).store(t).URL
-	_, err := slotAt(t, address).(backends.Historian).Versions(t.Context())
+	_, err := stateClientAt(t, address).(backends.Versioned).Versions(t.Context())
 	requireFault(t, fault.Unsupported, err)
-	_, err = httpstate.Kind().Under(t.Context(), parse(t, address), &shared.Cache{})
+	_, err = httpstate.Kind().Under(t.Context(), parse(t, address), &memo.Cache{})
 	requireFault(t, fault.Unsupported, err)
 }
 
@@ -217,7 +217,7 @@ func TestMutualTLS(t *testing.T) {
 		query.Set(name, string(content))
 	}
 	read := func(extra string) error {
-		_, err := slotAt(t, server.URL+"?"+query.Encode()+extra).Read(t.Context())
+		_, err := stateClientAt(t, server.URL+"?"+query.Encode()+extra).Read(t.Context())
 		return err
 	}
 	require.ErrorContains(t, read(""), "certificate")
@@ -237,8 +237,8 @@ func TestBadArgumentsAreNamed(t *testing.T) {
 		"client_ca_certificate_pem": {"client_ca_certificate_pem": "ca.pem"},
 		"client_certificate_pem":    {"client_private_key_pem": "CANARY-"},
 	} {
-		values := args.Strings(map[string]string{"address": "http://127.0.0.1/state"}).With(args.Strings(pairs))
-		_, err := httpstate.Kind().Open(backends.Settings{Args: values, Cache: &shared.Cache{}})
+		values := hclargs.Strings(map[string]string{"address": "http://127.0.0.1/state"}).With(hclargs.Strings(pairs))
+		_, err := httpstate.Kind().Open(backends.Settings{Args: values, Cache: &memo.Cache{}})
 		require.ErrorContains(t, err, name)
 		requireFault(t, fault.Config, err)
 	}

@@ -16,7 +16,7 @@ func (r reply) saysLocked() bool {
 	return r.status == http.StatusConflict || r.status == http.StatusLocked
 }
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	switch {
 	case s.lock == nil:
 		return nil
@@ -50,7 +50,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 }
 
 // credible drops what a refusal merely echoed from our own request.
-func (s *slot) credible(holder, ours backends.LockInfo) backends.LockInfo {
+func (s *stateClient) credible(holder, ours backends.LockInfo) backends.LockInfo {
 	switch {
 	case holder.ID == ours.ID:
 		return backends.LockInfo{}
@@ -60,7 +60,7 @@ func (s *slot) credible(holder, ours backends.LockInfo) backends.LockInfo {
 	return holder
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.claim == nil {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (s *slot) Unlock(ctx context.Context) error {
 }
 
 // release is fault.Locked if the lock is not, or no longer, that holder's.
-func (s *slot) release(ctx context.Context, holder backends.LockInfo) error {
+func (s *stateClient) release(ctx context.Context, holder backends.LockInfo) error {
 	target := s.unlock
 	// GitLab frees any lock when it sees no ID, and proxies may drop a DELETE's body.
 	if s.gitlab != nil {
@@ -100,8 +100,8 @@ func (s *slot) release(ctx context.Context, holder backends.LockInfo) error {
 }
 
 // ForceUnlock tries to lock, which is the protocol's only way to learn the holder's ID.
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
-	probe := &slot{backend: s.backend}
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
+	probe := &stateClient{backend: s.backend}
 	err := probe.Lock(ctx, backends.LockInfo{ID: uuid.NewString(), Operation: "tofuseal unlock", Who: "tofuseal", Created: time.Now()})
 	holder, held := backends.HolderIn(err)
 	if !held {

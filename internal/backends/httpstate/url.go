@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // parseURL takes user info and the parameters that are named like arguments out
@@ -32,7 +32,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 	} else if other != "" && other != pairs["address"] {
 		pairs["lock_address"], pairs["unlock_address"] = "", ""
 	}
-	values := args.Strings(pairs).With(backends.QueryArgs(withParameters(u, isArgument)))
+	values := hclargs.Strings(pairs).With(backends.QueryArgs(withParameters(u, isArgument)))
 	return backends.Address{Type: "http", Args: values, Workspace: backends.DefaultWorkspace}, nil
 }
 

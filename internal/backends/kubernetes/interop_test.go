@@ -14,16 +14,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/calls"
-	"github.com/tofuseal/tofuseal/fixtures/kube"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/relay"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/relay"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/servers/kube"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -36,12 +36,14 @@ func TestInteropTofu(t *testing.T)     { backendtest.RunWithTofu(t, subject, "to
 func TestInteropTerraformWithLabels(t *testing.T) {
 	backendtest.RunWithTofu(t, backendtest.Subject{Kind: Kind(), NewStore: func(t testing.TB) site.Store {
 		store := kube.Store(t)
-		store.Args = store.Args.With(args.Strings(map[string]string{"labels.team": "payments"}))
+		store.Args = store.Args.With(hclargs.Strings(map[string]string{"labels.team": "payments"}))
 		return store
 	}}, "terraform")
 }
 
-func home(b backendtest.Bench) *slot { return b.Slot(backends.DefaultWorkspace).(*slot) }
+func home(b backendtest.Bench) *stateClient {
+	return b.StateClient(backends.DefaultWorkspace).(*stateClient)
+}
 
 func relayed(b backendtest.Bench) (backendtest.Bench, *calls.Log) {
 	server := kube.Get(b.T)
@@ -99,12 +101,12 @@ func TestInteropADamagedStateSparesItsNamesake(t *testing.T) {
 	neighbour := b.With(Kind(), map[string]string{"secret_suffix": "app-part-1"})
 	b.Put(home(neighbour), fixtures.State("neighbour", 1, 0))
 	kube.Get(t).Create(t, home(b).secrets().path, `{"metadata":{"name":"tfstate-default-app"},"stringData":{"tfstate":"junk"}}`)
-	slot := home(b)
-	object, err := slot.Read(t.Context())
+	stateClient := home(b)
+	object, err := stateClient.Read(t.Context())
 	require.NoError(t, err)
 	backendtest.RequireReason(t, fault.Damaged, object.Suspect)
 	require.Equal(t, "junk", string(object.Data))
-	require.NoError(t, slot.Write(t.Context(), fixtures.State("lineage", 1, 0), object))
+	require.NoError(t, stateClient.Write(t.Context(), fixtures.State("lineage", 1, 0), object))
 	require.Equal(t, fixtures.State("neighbour", 1, 0), b.Read(home(neighbour)).Data)
 }
 
@@ -135,10 +137,10 @@ func TestInteropALostReplyChangesNothing(t *testing.T) {
 	b, log := relayed(subject.Open(t))
 	// The first three lose a reply while they create, the others while they update.
 	for serial, n := range []int{2, 5, 7, 2, 4, 6} {
-		slot := b.Slot([]string{"a", "b", "c"}[serial%3])
+		stateClient := b.StateClient([]string{"a", "b", "c"}[serial%3])
 		log.Plan(n, calls.Garbled)
-		b.Put(slot, fixtures.State("lineage", uint64(serial), 0))
-		holder, err := slot.Holder(t.Context())
+		b.Put(stateClient, fixtures.State("lineage", uint64(serial), 0))
+		holder, err := stateClient.Holder(t.Context())
 		require.NoError(t, err)
 		require.Nil(t, holder)
 	}
@@ -157,8 +159,8 @@ func TestInteropUnlockLeavesTheNextHolderAlone(t *testing.T) {
 }
 
 func TestInteropAMissingNamespace(t *testing.T) {
-	slot := home(subject.Open(t).With(Kind(), map[string]string{"namespace": site.Name()}))
-	_, err := slot.Read(t.Context())
+	stateClient := home(subject.Open(t).With(Kind(), map[string]string{"namespace": site.Name()}))
+	_, err := stateClient.Read(t.Context())
 	backendtest.RequireReason(t, fault.NotFound, err)
 }
 
@@ -190,7 +192,7 @@ func TestInteropLoginPlugin(t *testing.T) {
 echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"'$KIND'","status":{"token":"` + kube.Token + `"}}'`
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "login"), []byte(script), 0o700))
 	list := func(kind string) error {
-		b, err := open(backends.Settings{Dir: dir, Cache: &shared.Cache{}, Args: store.Args.With(args.Strings(map[string]string{
+		b, err := open(backends.Settings{Dir: dir, Cache: &memo.Cache{}, Args: store.Args.With(hclargs.Strings(map[string]string{
 			"config_context_auth_info": "nobody", "exec.api_version": "client.authentication.k8s.io/v1", "exec.command": "./login", "exec.env.KIND": kind,
 		}))})
 		require.NoError(t, err)
@@ -205,12 +207,12 @@ echo '{"apiVersion":"client.authentication.k8s.io/v1","kind":"'$KIND'","status":
 
 func TestInteropUnder(t *testing.T) {
 	b := subject.Open(t)
-	b.Put(b.Slot("dev"), fixtures.State("lineage", 1, 0))
+	b.Put(b.StateClient("dev"), fixtures.State("lineage", 1, 0))
 	b.Put(home(b.With(Kind(), map[string]string{"secret_suffix": "db"})), fixtures.State("lineage", 1, 0))
 	kube.Get(t).Create(t, home(b).secrets().path, `{"metadata":{"name":"unrelated"}}`)
 	prefix, err := url.Parse(strings.Replace(b.Store.URL, "/app?", "/?", 1))
 	require.NoError(t, err)
-	found, err := under(t.Context(), prefix, &shared.Cache{})
+	found, err := under(t.Context(), prefix, &memo.Cache{})
 	require.NoError(t, err)
 	require.Equal(t, []string{b.Store.URL + "&workspace=dev", strings.Replace(b.Store.URL, "/app?", "/db?", 1)}, found)
 }

@@ -10,19 +10,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Kind describes the backend.
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:            "kubernetes",
-		Secrets:         args.Secrets[config](),
+		Secrets:         hclargs.Secrets[config](),
 		SecretVariables: map[string]string{"password": "KUBE_PASSWORD", "token": "KUBE_TOKEN", "client_key": "KUBE_CLIENT_KEY_DATA"},
 		Blocks:          []string{"exec"},
-		Place:           []string{"secret_suffix", "namespace"},
+		LocationArgs:    []string{"secret_suffix", "namespace"},
 		Open:            func(settings backends.Settings) (backends.Backend, error) { return open(settings) },
 		Schemes:         []string{"kubernetes"},
 		ParseURL:        parseURL,
@@ -50,7 +50,7 @@ type backend struct {
 }
 
 func open(settings backends.Settings) (*backend, error) {
-	config, err := args.Decode[config](settings.Args)
+	config, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -97,24 +97,24 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	return backends.WithDefault(names), nil
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
-	return b.slot(workspace, b.config.Suffix)
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
+	return b.stateClient(workspace, b.config.Suffix)
 }
 
-func (b *backend) slot(workspace, suffix string) (*slot, error) {
+func (b *backend) stateClient(workspace, suffix string) (*stateClient, error) {
 	if !validPlace(workspace, suffix) {
 		return nil, fault.New(fault.Unsupported, "Kubernetes cannot hold a state named %q", secretName(workspace, suffix)).WithHint(nameHint)
 	}
-	return &slot{backend: b, workspace: workspace, suffix: suffix, name: secretName(workspace, suffix)}, nil
+	return &stateClient{backend: b, workspace: workspace, suffix: suffix, name: secretName(workspace, suffix)}, nil
 }
 
 // Scratch has a suffix of its own, so tofu never lists it as a workspace.
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	slot, err := b.slot(backends.DefaultWorkspace, name)
-	return scratch{slot}, err
+	stateClient, err := b.stateClient(backends.DefaultWorkspace, name)
+	return scratch{stateClient}, err
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 func (s scratch) Remove(ctx context.Context) error {
 	if err := s.secrets().remove(ctx, s.name); err != nil {
@@ -126,7 +126,7 @@ func (s scratch) Remove(ctx context.Context) error {
 // label gives meta every label. Terraform finds a state by all of them, and
 // overwrites a Secret that lacks one. A standard label that is already there
 // stays, since the stack's own labels may have replaced it.
-func (s *slot) label(meta *metav1.ObjectMeta) {
+func (s *stateClient) label(meta *metav1.ObjectMeta) {
 	labels := map[string]string{
 		stateLabel: "true", suffixLabel: s.suffix, workspaceLabel: s.workspace, "app.kubernetes.io/managed-by": "terraform",
 	}

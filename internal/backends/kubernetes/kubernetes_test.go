@@ -15,11 +15,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 const twoClusters = `apiVersion: v1
@@ -35,8 +35,8 @@ func openWith(t *testing.T, kubeconfig string, pairs map[string]string) (*backen
 	clearVariables(t)
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "config"), []byte(kubeconfig), 0o600))
-	values := args.Strings(map[string]string{"secret_suffix": "app", "config_path": "config"}).With(args.Strings(pairs))
-	return open(backends.Settings{Args: values, Dir: dir, Cache: &shared.Cache{}})
+	values := hclargs.Strings(map[string]string{"secret_suffix": "app", "config_path": "config"}).With(hclargs.Strings(pairs))
+	return open(backends.Settings{Args: values, Dir: dir, Cache: &memo.Cache{}})
 }
 
 func clearVariables(t *testing.T) {
@@ -88,7 +88,7 @@ func TestBadSettings(t *testing.T) {
 
 	b, err := openWith(t, twoClusters, nil)
 	require.NoError(t, err)
-	_, err = b.Slot("Prod_EU")
+	_, err = b.StateClient("Prod_EU")
 	backendtest.RequireReason(t, fault.Unsupported, err)
 }
 
@@ -99,7 +99,7 @@ func TestURLs(t *testing.T) {
 		require.NoError(t, err)
 		address, err := parseURL(u)
 		require.NoError(t, err)
-		config, err := args.Decode[config](address.Defaults.With(address.Args))
+		config, err := hclargs.Decode[config](address.Defaults.With(address.Args))
 		require.NoError(t, err)
 		return config, locate(config.Namespace, config.Suffix, address.Workspace, nil)
 	}
@@ -119,7 +119,7 @@ func TestURLs(t *testing.T) {
 }
 
 func TestFitsGoesByTheSizeAfterGzip(t *testing.T) {
-	s := &slot{}
+	s := &stateClient{}
 	require.NoError(t, s.Fits(fixtures.State("lineage", 1, 3*secretBytes)))
 	require.NoError(t, s.Fits(noise(secretBytes-1024)))
 	backendtest.RequireReason(t, fault.TooLarge, s.Fits(noise(secretBytes)))
@@ -144,8 +144,8 @@ func TestListingsFollowEveryPage(t *testing.T) {
 }
 
 func TestAnotherServersNotFoundIsNoMissingState(t *testing.T) {
-	slot, err := serving(t, http.NotFound).Slot(backends.DefaultWorkspace)
+	stateClient, err := serving(t, http.NotFound).StateClient(backends.DefaultWorkspace)
 	require.NoError(t, err)
-	_, err = slot.Read(t.Context())
+	_, err = stateClient.Read(t.Context())
 	backendtest.RequireReason(t, fault.Unavailable, err)
 }

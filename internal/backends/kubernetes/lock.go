@@ -18,7 +18,7 @@ const (
 	leaseAttempts = 4
 )
 
-func (s *slot) leaseName() string { return "lock-" + s.name }
+func (s *stateClient) leaseName() string { return "lock-" + s.name }
 
 // holderOf counts an empty identity as a holder, as tofu does.
 func holderOf(lease *object) *backends.LockInfo {
@@ -31,7 +31,7 @@ func holderOf(lease *object) *backends.LockInfo {
 	return &info
 }
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	info.Path = ""
 	for range leaseAttempts {
 		lease, err := s.leases().get(ctx, s.leaseName())
@@ -56,7 +56,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 	return backends.Held(backends.LockInfo{})
 }
 
-func (s *slot) take(ctx context.Context, lease *object, info backends.LockInfo) (*object, error) {
+func (s *stateClient) take(ctx context.Context, lease *object, info backends.LockInfo) (*object, error) {
 	if lease.Spec == nil {
 		lease.Spec = map[string]json.RawMessage{}
 	}
@@ -67,7 +67,7 @@ func (s *slot) take(ctx context.Context, lease *object, info backends.LockInfo) 
 }
 
 // release frees the lock if it has that ID. lease saves a request, and may be nil or stale.
-func (s *slot) release(ctx context.Context, lease *object, id string) (err error) {
+func (s *stateClient) release(ctx context.Context, lease *object, id string) (err error) {
 	for range leaseAttempts {
 		if lease == nil {
 			if lease, err = s.leases().get(ctx, s.leaseName()); err != nil {
@@ -87,7 +87,7 @@ func (s *slot) release(ctx context.Context, lease *object, id string) (err error
 	return err
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.lockID == "" {
 		return nil
 	}
@@ -98,12 +98,12 @@ func (s *slot) Unlock(ctx context.Context) error {
 	return err
 }
 
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	lease, err := s.leases().get(ctx, s.leaseName())
 	return holderOf(lease), err
 }
 
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	lease, err := s.leases().get(ctx, s.leaseName())
 	if err = cmp.Or(err, backends.CheckHolder(holderOf(lease), id)); err != nil {
 		return err

@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	kubeconfig "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 type login struct {
@@ -46,7 +46,7 @@ type plugin struct {
 	Env        map[string]string `arg:"env,secret"`
 }
 
-func connect(l login, dir string, cache *shared.Cache) (*cluster, error) {
+func connect(l login, dir string, cache *memo.Cache) (*cluster, error) {
 	switch {
 	case l.ConfigPath != "":
 		l.ConfigPaths = []string{l.ConfigPath}
@@ -54,17 +54,17 @@ func connect(l login, dir string, cache *shared.Cache) (*cluster, error) {
 		l.ConfigPaths = filepath.SplitList(os.Getenv("KUBE_CONFIG_PATHS"))
 	}
 	for n, path := range l.ConfigPaths {
-		l.ConfigPaths[n] = args.Path(dir, path)
+		l.ConfigPaths[n] = hclargs.Path(dir, path)
 	}
 	// A bare name is looked up in PATH.
 	if l.Exec != nil && filepath.Base(l.Exec.Command) != l.Exec.Command {
-		command, err := filepath.Abs(args.Path(dir, l.Exec.Command))
+		command, err := filepath.Abs(hclargs.Path(dir, l.Exec.Command))
 		if err != nil {
 			return nil, err
 		}
 		l.Exec.Command = command
 	}
-	return shared.Get(cache, l, func() (*cluster, error) {
+	return memo.Get(cache, l, func() (*cluster, error) {
 		config, err := l.restConfig()
 		if err != nil {
 			return nil, err

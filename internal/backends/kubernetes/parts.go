@@ -17,7 +17,7 @@ import (
 // after a kill finds the old plaintext that they hold.
 const surplusAnnotation = "tofuseal/surplus-parts"
 
-func (s *slot) parts(ctx context.Context) ([]*object, error) {
+func (s *stateClient) parts(ctx context.Context) ([]*object, error) {
 	var parts []*object
 	for {
 		part, err := s.secrets().get(ctx, fmt.Sprintf("%s-part-%d", s.name, len(parts)+1))
@@ -36,7 +36,7 @@ func (s *slot) parts(ctx context.Context) ([]*object, error) {
 }
 
 // readParts completes a first Secret that is no state by itself.
-func (s *slot) readParts(ctx context.Context, stored []byte, found *backends.Object) error {
+func (s *stateClient) readParts(ctx context.Context, stored []byte, found *backends.Object) error {
 	parts, err := s.parts(ctx)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (s *slot) readParts(ctx context.Context, stored []byte, found *backends.Obj
 }
 
 // dropParts starts with the last, because Terraform crashes on a gap.
-func (s *slot) dropParts(ctx context.Context, first *object) error {
+func (s *stateClient) dropParts(ctx context.Context, first *object) error {
 	parts, err := s.parts(ctx)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (s *slot) dropParts(ctx context.Context, first *object) error {
 }
 
 // finishWrite needs the lock. It looks again, since Terraform may have filled the parts anew.
-func (s *slot) finishWrite(ctx context.Context) error {
+func (s *stateClient) finishWrite(ctx context.Context) error {
 	if _, unfinished := s.cluster.unfinished.Load(s.Location()); !unfinished {
 		return nil
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func locate(namespace, suffix, workspace string, given url.Values) string {
@@ -32,7 +32,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 	if u.Host == "" || u.User != nil || suffix == "" {
 		return backends.Address{}, fault.New(fault.Usage, "a Kubernetes URL has the form kubernetes://NAMESPACE/SUFFIX")
 	}
-	values := backends.QueryArgs(u).Without("workspace").With(args.Strings(map[string]string{"namespace": u.Host, "secret_suffix": suffix}))
+	values := backends.QueryArgs(u).Without("workspace").With(hclargs.Strings(map[string]string{"namespace": u.Host, "secret_suffix": suffix}))
 	// The dots in a label's name are not a path.
 	labels := map[string]cty.Value{}
 	for name := range query {
@@ -51,7 +51,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 
 // kubectlDefaults reach the cluster that kubectl would, unless another is named.
 // They set config_paths, which yields to either argument of a migration's source.
-func kubectlDefaults(query url.Values) args.Values {
+func kubectlDefaults(query url.Values) hclargs.Values {
 	for _, name := range []string{"config_path", "config_paths", "in_cluster_config", "host"} {
 		if value := cmp.Or(query.Get(name), os.Getenv("KUBE_"+strings.ToUpper(name))); value != "" && value != "false" {
 			return nil
@@ -65,10 +65,10 @@ func kubectlDefaults(query url.Values) args.Values {
 		}
 		paths = append(paths, cty.StringVal(path))
 	}
-	return args.Values{"config_paths": cty.ListVal(paths)}
+	return hclargs.Values{"config_paths": cty.ListVal(paths)}
 }
 
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
 	if prefix.Path != "/" {
 		return nil, fault.New(fault.Usage, "a Kubernetes prefix has the form kubernetes://NAMESPACE/")
 	}

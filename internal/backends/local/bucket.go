@@ -14,7 +14,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 const gitignore = ".gitignore"
@@ -22,7 +22,7 @@ const gitignore = ".gitignore"
 // bucket is a private directory that hides itself from git.
 type bucket string
 
-func openBucket(folder *url.URL, _ *shared.Cache) (backends.Bucket, error) {
+func openBucket(folder *url.URL, _ *memo.Cache) (backends.Bucket, error) {
 	return bucket(disk.Real(pathIn(folder))), nil
 }
 

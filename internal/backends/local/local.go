@@ -8,10 +8,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 const stateName = "terraform.tfstate"
@@ -26,18 +26,18 @@ type backend struct{ config }
 // Kind describes backend "local".
 func Kind() backends.Kind {
 	return backends.Kind{
-		Type:       backends.LocalType,
-		Place:      []string{"path", "workspace_dir"},
-		Open:       open,
-		Schemes:    []string{backends.FileScheme},
-		ParseURL:   parseURL,
-		Under:      under,
-		OpenBucket: openBucket,
+		Type:         backends.LocalType,
+		LocationArgs: []string{"path", "workspace_dir"},
+		Open:         open,
+		Schemes:      []string{backends.FileScheme},
+		ParseURL:     parseURL,
+		Under:        under,
+		OpenBucket:   openBucket,
 	}
 }
 
 func open(settings backends.Settings) (backends.Backend, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -63,18 +63,18 @@ func (b backend) Workspaces(context.Context) ([]string, error) {
 	return backends.WithDefault(names), nil
 }
 
-func (b backend) Slot(workspace string) (backends.Slot, error) {
+func (b backend) StateClient(workspace string) (backends.StateClient, error) {
 	if workspace == backends.DefaultWorkspace {
-		return newSlot(b.Path), nil
+		return newStateClient(b.Path), nil
 	}
 	if !filepath.IsLocal(workspace) || workspace != filepath.Base(workspace) {
 		return nil, fault.New(fault.Usage, "%q is not a valid workspace name", workspace)
 	}
-	return newSlot(filepath.Join(b.WorkspaceDir, workspace, stateName)), nil
+	return newStateClient(filepath.Join(b.WorkspaceDir, workspace, stateName)), nil
 }
 
 func (b backend) Scratch(name string) (backends.Scratch, error) {
-	return newSlot(filepath.Join(filepath.Dir(b.Path), "."+name)), nil
+	return newStateClient(filepath.Join(filepath.Dir(b.Path), "."+name)), nil
 }
 
 // describe gives a file system error its reason.

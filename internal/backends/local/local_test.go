@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 )
@@ -27,7 +27,7 @@ func TestBucket(t *testing.T) {
 
 func TestAWriteKeepsTheInodeAndLeavesNothingBeside(t *testing.T) {
 	b := subject.Open(t)
-	s := b.Slot(backends.DefaultWorkspace)
+	s := b.StateClient(backends.DefaultWorkspace)
 	b.Put(s, fixtures.State("l", 1, 0))
 	before, err := os.Stat(s.Location())
 	require.NoError(t, err)
@@ -42,7 +42,7 @@ func TestAWriteKeepsTheInodeAndLeavesNothingBeside(t *testing.T) {
 
 // killedAt leaves a stage and a live file as a kill would, then locks and reads.
 func killedAt(t *testing.T, old, staged, live []byte) (before backends.Object, after []byte) {
-	s := newSlot(filepath.Join(t.TempDir(), stateName))
+	s := newStateClient(filepath.Join(t.TempDir(), stateName))
 	require.NoError(t, s.writeStage(staged, old))
 	require.NoError(t, os.WriteFile(s.path, live, 0o600))
 	before, err := s.Read(t.Context())

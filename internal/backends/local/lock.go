@@ -22,7 +22,7 @@ var (
 	acquiring  sync.Mutex
 )
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 	return s.finishStage(ctx)
 }
 
-func (s *slot) acquire() (bool, error) {
+func (s *stateClient) acquire() (bool, error) {
 	acquiring.Lock()
 	defer acquiring.Unlock()
 	if _, held := lockedHere.Load(s.path); held {
@@ -65,12 +65,12 @@ func (s *slot) acquire() (bool, error) {
 }
 
 // label is who claims the lock. The file proves nothing by itself.
-func (s *slot) label() backends.LockInfo {
+func (s *stateClient) label() backends.LockInfo {
 	payload, _ := os.ReadFile(s.beside(labelSuffix))
 	return backends.DecodeLockInfo(payload)
 }
 
-func (s *slot) Unlock(context.Context) error {
+func (s *stateClient) Unlock(context.Context) error {
 	if s.locked == nil {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (s *slot) Unlock(context.Context) error {
 	return err
 }
 
-func (s *slot) Holder(context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(context.Context) (*backends.LockInfo, error) {
 	_, held := lockedHere.Load(s.path)
 	if !held {
 		err := s.withFile(func(file *os.File) (err error) {
@@ -101,7 +101,7 @@ func (s *slot) Holder(context.Context) (*backends.LockInfo, error) {
 	return new(s.label()), nil
 }
 
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	holder, err := s.Holder(ctx)
 	if err == nil {
 		err = backends.CheckHolder(holder, id)

@@ -43,15 +43,15 @@ func sectorSums(data []byte) []byte {
 	return sums
 }
 
-func (s *slot) writeStage(data, old []byte) error {
+func (s *stateClient) writeStage(data, old []byte) error {
 	header := binary.BigEndian.AppendUint64([]byte(stageMagic), uint64(len(old)))
 	return disk.Write(s.beside(stageSuffix), 0o600, header, sectorSums(old), data)
 }
 
-func (s *slot) removeStage() error { return removeIfThere(s.beside(stageSuffix)) }
+func (s *stateClient) removeStage() error { return removeIfThere(s.beside(stageSuffix)) }
 
 // readStage returns nil if there is none.
-func (s *slot) readStage() (*stage, error) {
+func (s *stateClient) readStage() (*stage, error) {
 	content, err := os.ReadFile(s.beside(stageSuffix))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -94,7 +94,7 @@ func (st *stage) tore(live []byte) bool {
 
 // finishStage completes a torn write, and discards a stage that was never begun
 // or has been overtaken. The lock is held.
-func (s *slot) finishStage(ctx context.Context) error {
+func (s *stateClient) finishStage(ctx context.Context) error {
 	s.removeAbandonedStages()
 	staged, err := s.readStage()
 	if staged == nil {
@@ -113,7 +113,7 @@ func (s *slot) finishStage(ctx context.Context) error {
 }
 
 // removeAbandonedStages clears up after a run that was killed while staging.
-func (s *slot) removeAbandonedStages() {
+func (s *stateClient) removeAbandonedStages() {
 	dir, prefix := filepath.Split(s.beside(stageSuffix))
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

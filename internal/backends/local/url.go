@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func pathIn(u *url.URL) string {
@@ -20,11 +20,11 @@ func pathIn(u *url.URL) string {
 }
 
 func parseURL(u *url.URL) (backends.Address, error) {
-	values := backends.QueryArgs(u).With(args.Strings(map[string]string{"path": filepath.ToSlash(pathIn(u))}))
+	values := backends.QueryArgs(u).With(hclargs.Strings(map[string]string{"path": filepath.ToSlash(pathIn(u))}))
 	return backends.Address{Type: backends.LocalType, Args: values, Workspace: backends.DefaultWorkspace}, nil
 }
 
-func under(ctx context.Context, prefix *url.URL, _ *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, _ *memo.Cache) ([]string, error) {
 	folder := bucket(pathIn(prefix))
 	names, err := folder.List(ctx, "")
 	var paths []string

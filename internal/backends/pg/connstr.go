@@ -13,23 +13,23 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // keywords are the settings in a conn_str. tofu's driver reads some of them
 // differently from pgx, so they are adjusted before pgx sees them.
 type keywords map[string]string
 
-func openDatabase(connStr, dir string, cache *shared.Cache) (*database, error) {
+func openDatabase(connStr, dir string, cache *memo.Cache) (*database, error) {
 	settings, err := parseConnStr(connStr)
 	if err != nil {
 		return nil, err
 	}
 	settings.readAsTofu(dir)
-	return shared.Get(cache, settings, func() (*database, error) {
+	return memo.Get(cache, settings, func() (*database, error) {
 		config, err := pgconn.ParseConfig(settings.String())
 		if err != nil {
 			if invalid, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
@@ -107,7 +107,7 @@ func (k keywords) readAsTofu(dir string) {
 	}
 	for _, name := range []string{"sslrootcert", "sslcert", "sslkey"} {
 		if path := cmp.Or(k[name], os.Getenv("PG"+strings.ToUpper(name))); path != "" && path != "system" {
-			k[name] = args.Path(dir, path)
+			k[name] = hclargs.Path(dir, path)
 		}
 	}
 	// These only tune tofu's driver, and the server would refuse them.

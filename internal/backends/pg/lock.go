@@ -28,10 +28,10 @@ func tableCreationKey(schema, table string) int64 {
 func (b *backend) creationKey() int64 { return tableCreationKey(b.Schema, b.Table) }
 
 // A claim stands for a workspace. The server grants a connection any lock that
-// it already has, so slots that share one are kept apart by their claims.
+// it already has, so state clients that share one are kept apart by their claims.
 type claim struct{ relation, workspace string }
 
-// lock is what one slot holds.
+// lock is what one state client holds.
 type lock struct {
 	session *session
 	conn    *connection
@@ -76,7 +76,7 @@ func (l *lock) release(ctx context.Context) error {
 }
 
 // Lock stores nothing of info: an advisory lock has no payload.
-func (s *slot) Lock(ctx context.Context, _ backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, _ backends.LockInfo) error {
 	// Every client holds the creation key for an instant while it locks any row.
 	// A refusal with no holder left is only that.
 	for range 3 {
@@ -94,7 +94,7 @@ func (s *slot) Lock(ctx context.Context, _ backends.LockInfo) error {
 	return backends.Held(backends.LockInfo{})
 }
 
-func (s *slot) tryLock(ctx context.Context) (granted bool, err error) {
+func (s *stateClient) tryLock(ctx context.Context) (granted bool, err error) {
 	err = s.database.atTable(ctx, s.relation(), func(t *table) (err error) {
 		if s.probe {
 			t = &table{}
@@ -111,7 +111,7 @@ func (s *slot) tryLock(ctx context.Context) (granted bool, err error) {
 	return granted, err
 }
 
-func (s *slot) lockOn(ctx context.Context, session *session) (granted bool, err error) {
+func (s *stateClient) lockOn(ctx context.Context, session *session) (granted bool, err error) {
 	err = session.use(ctx, func(conn *connection) (err error) {
 		attempt := &lock{session: session, conn: conn, claim: claim{s.relation(), s.workspace}}
 		if conn.claims[attempt.claim] {
@@ -130,7 +130,7 @@ func (s *slot) lockOn(ctx context.Context, session *session) (granted bool, err 
 	return granted, err
 }
 
-func (s *slot) acquire(ctx context.Context, l *lock) (granted bool, err error) {
+func (s *stateClient) acquire(ctx context.Context, l *lock) (granted bool, err error) {
 	if found, granted, err := s.lockRow(ctx, l); found || err != nil {
 		return granted, err
 	}
@@ -145,13 +145,13 @@ func (s *slot) acquire(ctx context.Context, l *lock) (granted bool, err error) {
 		return false, nil
 	}
 	// Somebody may have made the row, and locked it, since the first look. If not,
-	// the creation keys go on excluding everybody after this slot has made it.
+	// the creation keys go on excluding everybody after this state client has made it.
 	found, granted, err := s.lockRow(ctx, l)
 	return err == nil && (granted || !found), err
 }
 
 // lockRow holds the creation keys only while its one statement runs.
-func (s *slot) lockRow(ctx context.Context, l *lock) (found, granted bool, err error) {
+func (s *stateClient) lockRow(ctx context.Context, l *lock) (found, granted bool, err error) {
 	rows, err := s.selectRows(ctx, l.conn, 0, fmt.Sprintf(
 		"SELECT id, CASE WHEN pg_try_advisory_xact_lock_shared(%d) AND pg_try_advisory_xact_lock_shared(%d) THEN pg_try_advisory_lock(id) END FROM %s WHERE name = $1",
 		s.creationKey(), databaseCreationKey, s.relation()), s.workspace)
@@ -161,7 +161,7 @@ func (s *slot) lockRow(ctx context.Context, l *lock) (found, granted bool, err e
 	return true, l.keep(rows[0].boolean(1), "pg_advisory_unlock", rows[0].integer(0)), nil
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	if s.lock == nil {
 		return nil
 	}
@@ -188,7 +188,7 @@ AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = current_d
 ORDER BY key DESC LIMIT 1`
 
 // Holder gives no ID, since no ID frees an advisory lock.
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	var holders []row
 	err := s.database.use(ctx, func(conn *connection) error {
 		ids, err := s.selectRows(ctx, conn, 0, "SELECT id FROM "+s.relation()+" WHERE name = $1", s.workspace)
@@ -213,7 +213,7 @@ func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	return info, nil
 }
 
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	holder, err := s.Holder(ctx)
 	if err != nil {
 		return err

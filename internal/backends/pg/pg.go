@@ -6,18 +6,18 @@ import (
 	"context"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Kind describes the backend.
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:            "pg",
-		Secrets:         args.Secrets[config](),
+		Secrets:         hclargs.Secrets[config](),
 		SecretVariables: map[string]string{"conn_str": "PG_CONN_STR"},
-		Place:           []string{"conn_str", "schema_name", "table_name"},
+		LocationArgs:    []string{"conn_str", "schema_name", "table_name"},
 		ArgumentsSince:  map[string]string{"table_name": "1.10.0", "index_name": "1.10.0"},
 		Open:            func(settings backends.Settings) (backends.Backend, error) { return open(settings) },
 		Schemes:         []string{"postgres", "postgresql", "pg"},
@@ -47,7 +47,7 @@ type backend struct {
 }
 
 func open(settings backends.Settings) (*backend, error) {
-	config, err := args.Decode[config](settings.Args)
+	config, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return nil, err
 	}
@@ -80,15 +80,15 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	return backends.WithDefault(names), nil
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
-	return &slot{backend: b, workspace: workspace}, nil
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
+	return &stateClient{backend: b, workspace: workspace}, nil
 }
 
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	return scratch{&slot{backend: b, workspace: name, probe: true}}, nil
+	return scratch{&stateClient{backend: b, workspace: name, probe: true}}, nil
 }
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 func (s scratch) Remove(ctx context.Context) error {
 	return s.database.use(ctx, func(conn *connection) error {

@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func clearVariables(t *testing.T) {
@@ -22,18 +22,18 @@ func clearVariables(t *testing.T) {
 }
 
 func openWith(pairs map[string]string) (*backend, error) {
-	return open(backends.Settings{Args: args.Strings(pairs), Cache: &shared.Cache{}})
+	return open(backends.Settings{Args: hclargs.Strings(pairs), Cache: &memo.Cache{}})
 }
 
-func reach(t *testing.T, given string) (backends.Address, backends.Slot) {
+func reach(t *testing.T, given string) (backends.Address, backends.StateClient) {
 	t.Helper()
 	u, err := url.Parse(given)
 	require.NoError(t, err)
 	address, err := parseURL(u)
 	require.NoError(t, err)
-	b, err := open(backends.Settings{Args: address.Args, Cache: &shared.Cache{}})
+	b, err := open(backends.Settings{Args: address.Args, Cache: &memo.Cache{}})
 	require.NoError(t, err)
-	return address, &slot{backend: b, workspace: address.Workspace}
+	return address, &stateClient{backend: b, workspace: address.Workspace}
 }
 
 func TestCreationKey(t *testing.T) {
@@ -49,8 +49,8 @@ func TestLocations(t *testing.T) {
 		"postgres://localhost/infra?password=secret&user=me@x&workspace=dev": "postgres://localhost:5432/infra?workspace=dev",
 		"postgres:///infra?host=/run/postgresql":                             "postgres:///infra?host=%2Frun%2Fpostgresql&port=5432",
 	} {
-		address, slot := reach(t, given)
-		require.Equal(t, want, slot.Location())
+		address, stateClient := reach(t, given)
+		require.Equal(t, want, stateClient.Location())
 		_, again := reach(t, want)
 		require.Equal(t, want, again.Location())
 		public, err := address.Args.Without(Kind().Secrets...).MarshalJSON()
@@ -62,8 +62,8 @@ func TestLocations(t *testing.T) {
 func TestVariablesDoNotMoveALocation(t *testing.T) {
 	clearVariables(t)
 	t.Setenv("PG_SCHEMA_NAME", "other")
-	_, slot := reach(t, "postgres://localhost:5432/infra")
-	require.Equal(t, "postgres://localhost:5432/infra", slot.Location())
+	_, stateClient := reach(t, "postgres://localhost:5432/infra")
+	require.Equal(t, "postgres://localhost:5432/infra", stateClient.Location())
 }
 
 func TestConnStr(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // parseURL takes the backend's arguments out of the query. The rest of the URL is conn_str.
@@ -44,7 +44,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 	workspace := cmp.Or(query.Get("workspace"), backends.DefaultWorkspace)
 	query.Del("workspace")
 	pairs["conn_str"] = (&url.URL{Scheme: "postgres", User: u.User, Host: u.Host, Path: "/" + database, RawQuery: query.Encode()}).String()
-	return backends.Address{Type: "pg", Args: args.Strings(pairs), Workspace: workspace}, nil
+	return backends.Address{Type: "pg", Args: hclargs.Strings(pairs), Workspace: workspace}, nil
 }
 
 func (b *backend) location(workspace string) string {
@@ -78,7 +78,7 @@ GROUP BY nspname HAVING count(*) = 3 ORDER BY nspname`
 
 // under lists the rows of the state table in every schema, or in the one that the
 // query names. Each URL keeps the prefix's login, as it does its query.
-func under(ctx context.Context, prefix *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
 	address, err := parseURL(prefix)
 	if err != nil {
 		return nil, err

@@ -9,13 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/s3"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // fromURL is the store that a URL stands for in an environment.
@@ -39,9 +39,9 @@ func TestURLs(t *testing.T) {
 		address, err := s3.Kind().ParseURL(parse(t, text))
 		require.NoError(t, err)
 		require.Equal(t, want, [2]string{address.Args["key"].AsString(), address.Workspace})
-		require.Equal(t, args.Values{"use_lockfile": cty.True, "region": cty.StringVal(aws.Region)}, address.Defaults)
+		require.Equal(t, hclargs.Values{"use_lockfile": cty.True, "region": cty.StringVal(aws.Region)}, address.Defaults)
 		location, _, _ := strings.Cut(text, "?")
-		require.Equal(t, location, open(t, fromURL(t, text, nil)).Slot(address.Workspace).Location())
+		require.Equal(t, location, open(t, fromURL(t, text, nil)).StateClient(address.Workspace).Location())
 	}
 	for _, text := range []string{"s3://b", "s3://b/dir/", "s3:///x", "s3://id:CANARY@b/x", "s3://b/x#y", "s3://b/x?key=y", "s3://b/x?dynamodb_table=a;b"} {
 		_, err := s3.Kind().ParseURL(parse(t, text))
@@ -67,7 +67,7 @@ func TestEveryWayToNameAnEndpoint(t *testing.T) {
 	} {
 		b := open(t, fromURL(t, bare+c.query, base.With(site.Env{c.variable: c.value})))
 		require.Equal(t, endpoint, b.Backend.Traits().Server)
-		require.Equal(t, oldState, b.Read(b.Slot("default")).Data)
+		require.Equal(t, oldState, b.Read(b.StateClient("default")).Data)
 	}
 }
 
@@ -92,13 +92,13 @@ func TestBadArguments(t *testing.T) {
 		`assume_role.duration`:   {"role_arn": "arn:aws:iam::1:role/r", "assume_role_duration_seconds": "60"},
 		`"retry_mode"`:           {"retry_mode": "eager"},
 	} {
-		_, err := s3.Kind().Open(backends.Settings{Args: aws.FakeStore(t).Args.With(args.Strings(settings)), Cache: &shared.Cache{}})
+		_, err := s3.Kind().Open(backends.Settings{Args: aws.FakeStore(t).Args.With(hclargs.Strings(settings)), Cache: &memo.Cache{}})
 		requireReason(t, fault.Config, err)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "CANARY")
 	}
 	for _, workspace := range []string{"", "..", "a/b"} {
-		_, err := open(t, aws.FakeStore(t)).Backend.Slot(workspace)
+		_, err := open(t, aws.FakeStore(t)).Backend.StateClient(workspace)
 		requireReason(t, fault.Unsupported, err)
 	}
 }
@@ -115,7 +115,7 @@ func TestAWrongPlaceIsNotAMissingState(t *testing.T) {
 		{"profile", "other", fault.Config, "other"},
 	} {
 		store := aws.With(aws.NewBucket(t, tableLock).Store, map[string]string{c.argument: c.value})
-		_, err := open(t, store).Slot("default").Read(t.Context())
+		_, err := open(t, store).StateClient("default").Read(t.Context())
 		requireReason(t, c.reason, err)
 		require.ErrorContains(t, err, c.message)
 	}
@@ -124,7 +124,7 @@ func TestAWrongPlaceIsNotAMissingState(t *testing.T) {
 func TestTheOlderRoleArguments(t *testing.T) {
 	role := aws.NewRole(t)
 	s := newStored(t, bothLocks, map[string]string{"role_arn": role.ARN, "external_id": "outside"})
-	s.Bench.Put(s.slot, newState)
+	s.Bench.Put(s.stateClient, newState)
 	for _, call := range s.Take() {
 		require.Equal(t, role.AccessKey, call.AccessKey)
 	}
@@ -144,9 +144,9 @@ func TestWorkspacesAndUnder(t *testing.T) {
 		listed, err := b.Backend.Workspaces(t.Context())
 		require.NoError(t, err)
 		require.Equal(t, want, listed)
-		require.True(t, b.Read(b.Slot(want[1])).Exists)
+		require.True(t, b.Read(b.StateClient(want[1])).Exists)
 	}
-	locations, err := s3.Kind().Under(t.Context(), parse(t, aws.At(bucket.Store, "env:/").URL), &shared.Cache{})
+	locations, err := s3.Kind().Under(t.Context(), parse(t, aws.At(bucket.Store, "env:/").URL), &memo.Cache{})
 	require.NoError(t, err)
 	require.Equal(t, []string{aws.At(bucket.Store, "env:/a/x").URL, aws.At(bucket.Store, "env:/b/c/x").URL, aws.At(bucket.Store, "env:/d/xx").URL}, locations)
 
@@ -156,7 +156,7 @@ func TestWorkspacesAndUnder(t *testing.T) {
 }
 
 func TestStacksShareAListing(t *testing.T) {
-	bucket, cache := aws.NewBucket(t, fileLock), &shared.Cache{}
+	bucket, cache := aws.NewBucket(t, fileLock), &memo.Cache{}
 	bucket.Store.Env.Apply(t)
 	stack := func(key string) backends.Backend {
 		backend, err := s3.Kind().Open(backends.Settings{Args: aws.At(bucket.Store, key).Args, Cache: cache})
@@ -176,8 +176,8 @@ func TestStacksShareAListing(t *testing.T) {
 	bucket.Put("env:/theirs/a", oldState)
 	requireListed("a", "theirs")
 
-	slot, err := stack("c").Slot("ours")
+	stateClient, err := stack("c").StateClient("ours")
 	require.NoError(t, err)
-	require.NoError(t, slot.Write(t.Context(), oldState, backends.Object{}))
+	require.NoError(t, stateClient.Write(t.Context(), oldState, backends.Object{}))
 	requireListed("c", "ours")
 }

@@ -10,22 +10,22 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // Kind describes backend "s3".
 func Kind() backends.Kind {
 	return backends.Kind{
 		Type:    "s3",
-		Secrets: args.Secrets[config](),
+		Secrets: hclargs.Secrets[config](),
 		SecretVariables: map[string]string{
 			"access_key": "AWS_ACCESS_KEY_ID", "secret_key": "AWS_SECRET_ACCESS_KEY",
 			"token": "AWS_SESSION_TOKEN", "sse_customer_key": "AWS_SSE_CUSTOMER_KEY",
 		},
-		Place:          []string{"bucket", "key", "workspace_key_prefix"},
+		LocationArgs:   []string{"bucket", "key", "workspace_key_prefix"},
 		ArgumentsSince: map[string]string{"use_lockfile": "1.10.0", "state_tags": "1.11.0", "lock_tags": "1.11.0"},
 		Open:           func(settings backends.Settings) (backends.Backend, error) { return open(settings) },
 		Schemes:        []string{"s3"},
@@ -38,7 +38,7 @@ func Kind() backends.Kind {
 
 type backend struct {
 	config
-	cache *shared.Cache
+	cache *memo.Cache
 	// connect waits for the first request, so that a location can be named
 	// without the profile that it takes to reach it.
 	connect func() (*connection, error)
@@ -87,14 +87,14 @@ func serverAt(endpoint string) string {
 	return u.Scheme + "://" + host + strings.TrimRight(u.EscapedPath(), "/")
 }
 
-func (b *backend) Slot(workspace string) (backends.Slot, error) {
+func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 	if workspace == backends.DefaultWorkspace {
-		return &slot{backend: b, key: b.Key}, nil
+		return &stateClient{backend: b, key: b.Key}, nil
 	}
 	if !isSegment(workspace) {
 		return nil, fault.New(fault.Unsupported, "the s3 backend cannot hold a workspace named %q", workspace)
 	}
-	return &slot{backend: b, key: path.Join(b.WorkspacePrefix, workspace, b.Key)}, nil
+	return &stateClient{backend: b, key: path.Join(b.WorkspacePrefix, workspace, b.Key)}, nil
 }
 
 func isSegment(name string) bool {

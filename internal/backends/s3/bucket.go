@@ -9,7 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // bucket holds backups below a prefix.
@@ -18,7 +18,7 @@ type bucket struct {
 	prefix  string
 }
 
-func openBucket(folder *url.URL, cache *shared.Cache) (backends.Bucket, error) {
+func openBucket(folder *url.URL, cache *memo.Cache) (backends.Bucket, error) {
 	b, prefix, err := openFolder(folder, cache)
 	if err != nil {
 		return nil, err

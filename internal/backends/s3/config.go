@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/awslogin"
 )
 
@@ -69,7 +69,7 @@ type olderSpellings struct {
 }
 
 func decode(settings backends.Settings) (config, error) {
-	c, err := args.Decode[config](settings.Args)
+	c, err := hclargs.Decode[config](settings.Args)
 	if err != nil {
 		return c, err
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/login/awslogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // connection is shared by every backend with the same route.
@@ -38,7 +38,7 @@ func (b *backend) route() route {
 
 func (b *backend) newConnection() (*connection, error) {
 	r := b.route()
-	return shared.Get(b.cache, r, func() (*connection, error) {
+	return memo.Get(b.cache, r, func() (*connection, error) {
 		cfg, err := r.Login.Config(b.cache)
 		if err != nil {
 			return nil, err
@@ -63,7 +63,7 @@ type bucketKey struct {
 
 // perBucket computes something once for all the stacks in a bucket.
 func perBucket[V any](b *backend, topic string, build func() (V, error)) (V, error) {
-	return shared.Get(b.cache, bucketKey{b.route(), b.Bucket, topic}, build)
+	return memo.Get(b.cache, bucketKey{b.route(), b.Bucket, topic}, build)
 }
 
 // explain describes an error from S3, and is nil for none.

@@ -16,7 +16,7 @@ import (
 // With a DynamoDB table, tofu refuses a state whose MD5 differs from the digest
 // stored there. It accepts any state while there is no digest.
 
-func (s *slot) digest() item { return item{s.backend, s.path() + "-md5", "Digest"} }
+func (s *stateClient) digest() item { return item{s.backend, s.path() + "-md5", "Digest"} }
 
 // digestOf is empty for zero bytes, which tofu takes for no state.
 func digestOf(data []byte) string {
@@ -34,7 +34,7 @@ func tofuAccepts(data []byte, digest string) bool {
 
 const firstPause, lastPause = 100 * time.Millisecond, 400 * time.Millisecond
 
-func (s *slot) readWithDigest(ctx context.Context) (backends.Object, error) {
+func (s *stateClient) readWithDigest(ctx context.Context) (backends.Object, error) {
 	for pause := firstPause; ; pause *= 2 {
 		var digest string
 		var group errgroup.Group
@@ -66,7 +66,7 @@ func (s *slot) readWithDigest(ctx context.Context) (backends.Object, error) {
 // writeWithDigest has no digest stored while the object changes, so that tofu
 // can read the state wherever this stops. For the same reason, failing to store
 // one afterwards is no failure of the write.
-func (s *slot) writeWithDigest(ctx context.Context, data []byte, over backends.Object) error {
+func (s *stateClient) writeWithDigest(ctx context.Context, data []byte, over backends.Object) error {
 	old, err := s.digest().take(ctx)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (s *slot) writeWithDigest(ctx context.Context, data []byte, over backends.O
 }
 
 // stillFits makes sure that the refusal was not that of a retry, after an attempt that got through.
-func (s *slot) stillFits(ctx context.Context, digest string, over backends.Object) bool {
+func (s *stateClient) stillFits(ctx context.Context, digest string, over backends.Object) bool {
 	live, err := s.readObject(ctx)
 	return err == nil && (live.Revision == over.Revision || tofuAccepts(live.Data, digest))
 }

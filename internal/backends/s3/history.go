@@ -24,7 +24,7 @@ const (
 	concurrentHeads = 8
 )
 
-func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
+func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
 	listed, _, err := s.backend.listVersions(ctx, s.key)
 	if err != nil {
 		return nil, s.backend.explain(err, "list the versions of", s.key)
@@ -53,7 +53,7 @@ func (s *slot) Versions(ctx context.Context) ([]backends.Version, error) {
 
 // hasObjectLock saves a request for each version in most buckets. Where it or
 // retention cannot find out, DeleteVersion still does.
-func (s *slot) hasObjectLock(ctx context.Context) bool {
+func (s *stateClient) hasObjectLock(ctx context.Context) bool {
 	b := s.backend
 	enabled, _ := perBucket(b, "object lock", func() (bool, error) {
 		c, err := b.connect()
@@ -69,7 +69,7 @@ func (s *slot) hasObjectLock(ctx context.Context) bool {
 	return enabled
 }
 
-func (s *slot) retention(ctx context.Context, id string) (why string, until time.Time) {
+func (s *stateClient) retention(ctx context.Context, id string) (why string, until time.Time) {
 	switch version, _ := s.backend.head(ctx, s.key, id); {
 	case version == nil:
 	case version.ObjectLockLegalHoldStatus == types.ObjectLockLegalHoldStatusOn:
@@ -80,7 +80,7 @@ func (s *slot) retention(ctx context.Context, id string) (why string, until time
 	return "", time.Time{}
 }
 
-func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
+func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version) ([]byte, error) {
 	if version.ID == "" {
 		return nil, errNoVersion
 	}
@@ -94,7 +94,7 @@ func (s *slot) ReadVersion(ctx context.Context, version backends.Version) ([]byt
 // A request with an empty ID would be for the live state.
 var errNoVersion = fault.New(fault.NotFound, "there is no such version")
 
-func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) error {
+func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
 	if version.ID == "" {
 		return errNoVersion
 	}
@@ -115,7 +115,7 @@ func (s *slot) DeleteVersion(ctx context.Context, version backends.Version) erro
 
 // retained tells Object Lock from a missing permission, which has the same code.
 // Reading a retention takes a permission of its own, so the wording counts too.
-func (s *slot) retained(ctx context.Context, id string, refusal error) bool {
+func (s *stateClient) retained(ctx context.Context, id string, refusal error) bool {
 	if message := strings.ToLower(refusal.Error()); strings.Contains(message, "object lock") || strings.Contains(message, "worm protected") {
 		return true
 	}

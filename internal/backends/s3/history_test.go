@@ -6,34 +6,34 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
 func TestDeleteVersionGuards(t *testing.T) {
 	s := newStored(t, fileLock, nil)
-	s.Bench.Put(s.slot, newState)
-	ctx, historian := t.Context(), s.slot.(backends.Historian)
-	versions, err := historian.Versions(ctx)
+	s.Bench.Put(s.stateClient, newState)
+	ctx, versioned := t.Context(), s.stateClient.(backends.Versioned)
+	versions, err := versioned.Versions(ctx)
 	require.NoError(t, err)
 	require.Len(t, versions, 1)
 
-	requireReason(t, fault.NotFound, historian.DeleteVersion(ctx, backends.Version{}))
+	requireReason(t, fault.NotFound, versioned.DeleteVersion(ctx, backends.Version{}))
 	s.Deny("DeleteObject")
-	requireReason(t, fault.PermissionDenied, historian.DeleteVersion(ctx, versions[0]))
+	requireReason(t, fault.PermissionDenied, versioned.DeleteVersion(ctx, versions[0]))
 	s.FailAt(2, &aws.Fault{Status: http.StatusForbidden, Code: "AccessDenied", Message: "Access Denied because object protected by object lock."})
-	requireReason(t, fault.Retained, historian.DeleteVersion(ctx, versions[0]))
+	requireReason(t, fault.Retained, versioned.DeleteVersion(ctx, versions[0]))
 	require.Equal(t, [][]byte{newState, oldState}, s.Contents()[aws.StateKey])
 }
 
 func TestVersionsFromBeforeTheCustomerKey(t *testing.T) {
 	s := newStored(t, noLock, nil)
 	s.Bucket.Put(aws.StateKey, newState)
-	historian := open(t, aws.With(s.Bucket.Store, map[string]string{"encrypt": "true", "sse_customer_key": customerKey})).Slot("default").(backends.Historian)
-	versions, err := historian.Versions(t.Context())
+	versioned := open(t, aws.With(s.Bucket.Store, map[string]string{"encrypt": "true", "sse_customer_key": customerKey})).StateClient("default").(backends.Versioned)
+	versions, err := versioned.Versions(t.Context())
 	require.NoError(t, err)
-	data, err := historian.ReadVersion(t.Context(), versions[0])
+	data, err := versioned.ReadVersion(t.Context(), versions[0])
 	require.NoError(t, err)
 	require.Equal(t, oldState, data)
 }
@@ -44,7 +44,7 @@ func TestTheLockFilesVersionsAreNotPagedThrough(t *testing.T) {
 	for range 20 {
 		s.Bucket.Put(aws.StateKey+".tflock", []byte("{}"))
 	}
-	versions, err := s.slot.(backends.Historian).Versions(t.Context())
+	versions, err := s.stateClient.(backends.Versioned).Versions(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, versions)
 	require.Equal(t, 1, s.Count())
@@ -65,6 +65,6 @@ func TestScratchLeavesNothing(t *testing.T) {
 func TestAnArchivedVersionIsNotTakenForAMissingPermission(t *testing.T) {
 	s := newStored(t, noLock, nil)
 	s.FailAt(1, &aws.Fault{Status: http.StatusForbidden, Code: "InvalidObjectState"})
-	_, err := s.slot.(backends.Historian).ReadVersion(t.Context(), backends.Version{ID: "old"})
+	_, err := s.stateClient.(backends.Versioned).ReadVersion(t.Context(), backends.Version{ID: "old"})
 	requireReason(t, fault.Retained, err)
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/gateway"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/gateway"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/backends/s3"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestInteropConformance(t *testing.T) {
@@ -80,15 +80,15 @@ func TestInteropServerSideEncryption(t *testing.T) {
 			tofu := initialise(t, "tofu", b)
 			tofu.Write("main.tf", programs.Resources)
 			tofu.Run("apply", "-auto-approve")
-			theirs, slot := describe(), b.Slot("default")
-			stale := b.Read(slot)
+			theirs, stateClient := describe(), b.StateClient("default")
+			stale := b.Read(stateClient)
 			require.Contains(t, string(stale.Data), fixtures.Canary+"default-1")
 
-			b.Put(slot, fixtures.State("ours", 9, 0))
+			b.Put(stateClient, fixtures.State("ours", 9, 0))
 			require.Equal(t, theirs, describe())
 			require.Contains(t, tofu.Run("output", "-raw", "token"), fixtures.Canary+"ours")
-			require.NoError(t, slot.Lock(t.Context(), backendtest.NewLock()))
-			requireReason(t, fault.Conflict, slot.Write(t.Context(), newState, stale))
+			require.NoError(t, stateClient.Lock(t.Context(), backendtest.NewLock()))
+			requireReason(t, fault.Conflict, stateClient.Write(t.Context(), newState, stale))
 		})
 	}
 }
@@ -96,11 +96,11 @@ func TestInteropServerSideEncryption(t *testing.T) {
 func TestInteropTofuReadsAStateWithNoDigest(t *testing.T) {
 	bucket := aws.NewBucket(t, tableLock)
 	b := open(t, bucket.Store)
-	slot := b.Slot("default")
-	b.Put(slot, oldState)
-	over := b.Read(slot)
+	stateClient := b.StateClient("default")
+	b.Put(stateClient, oldState)
+	over := b.Read(stateClient)
 	bucket.Deny("PutItem")
-	require.NoError(t, slot.Write(t.Context(), fixtures.State("later", 2, 0), over))
+	require.NoError(t, stateClient.Write(t.Context(), fixtures.State("later", 2, 0), over))
 	bucket.Intercept(nil)
 	require.Empty(t, bucket.Digest(aws.StateKey))
 	require.Contains(t, initialise(t, "tofu", b).Run("output", "-raw", "token"), fixtures.Canary+"later")
@@ -108,13 +108,13 @@ func TestInteropTofuReadsAStateWithNoDigest(t *testing.T) {
 
 func TestInteropADeletedStateStaysDeleted(t *testing.T) {
 	b := open(t, aws.MinIO(t).NewStore(t, noLock))
-	slot := b.Slot("default")
-	b.Put(slot, oldState)
-	over := b.Read(slot)
+	stateClient := b.StateClient("default")
+	b.Put(stateClient, oldState)
+	over := b.Read(stateClient)
 	_, err := aws.MinIO(t).S3.DeleteObject(t.Context(), &sdk.DeleteObjectInput{Bucket: new(b.Store.Args["bucket"].AsString()), Key: new(aws.StateKey)})
 	require.NoError(t, err)
-	requireReason(t, fault.Conflict, slot.Write(t.Context(), newState, over))
-	versions, err := slot.(backends.Historian).Versions(t.Context())
+	requireReason(t, fault.Conflict, stateClient.Write(t.Context(), newState, over))
+	versions, err := stateClient.(backends.Versioned).Versions(t.Context())
 	require.NoError(t, err)
 	require.Len(t, versions, 1, "what a delete marker hides is an old version")
 }
@@ -122,29 +122,29 @@ func TestInteropADeletedStateStaysDeleted(t *testing.T) {
 func TestInteropObjectLock(t *testing.T) {
 	ctx, server := t.Context(), aws.MinIO(t)
 	b := open(t, server.NewStore(t, fileLock, func(input *sdk.CreateBucketInput) { input.ObjectLockEnabledForBucket = new(true) }))
-	bucket, key, slot := new(b.Store.Args["bucket"].AsString()), new(aws.StateKey), b.Slot("default")
-	b.Put(slot, oldState)
+	bucket, key, stateClient := new(b.Store.Args["bucket"].AsString()), new(aws.StateKey), b.StateClient("default")
+	b.Put(stateClient, oldState)
 	until := time.Now().Add(time.Hour).Truncate(time.Second)
 	_, err := server.S3.PutObjectRetention(ctx, &sdk.PutObjectRetentionInput{
 		Bucket: bucket, Key: key, Retention: &types.ObjectLockRetention{Mode: types.ObjectLockRetentionModeGovernance, RetainUntilDate: &until},
 	})
 	require.NoError(t, err)
-	b.Put(slot, newState)
-	b.Put(slot, rivalState)
+	b.Put(stateClient, newState)
+	b.Put(stateClient, rivalState)
 
-	historian := slot.(backends.Historian)
-	versions, err := historian.Versions(ctx)
+	versioned := stateClient.(backends.Versioned)
+	versions, err := versioned.Versions(ctx)
 	require.NoError(t, err)
 	require.Len(t, versions, 2)
 	require.Equal(t, []string{"", "Object Lock"}, []string{versions[0].Retention, versions[1].Retention})
 	require.True(t, until.Equal(versions[1].RetainedUntil))
-	require.NoError(t, historian.DeleteVersion(ctx, versions[0]))
-	requireReason(t, fault.Retained, historian.DeleteVersion(ctx, versions[1]))
+	require.NoError(t, versioned.DeleteVersion(ctx, versions[0]))
+	requireReason(t, fault.Retained, versioned.DeleteVersion(ctx, versions[1]))
 
 	live, err := server.S3.HeadObject(ctx, &sdk.HeadObjectInput{Bucket: bucket, Key: key})
 	require.NoError(t, err)
-	requireReason(t, fault.Conflict, historian.DeleteVersion(ctx, backends.Version{ID: *live.VersionId}))
-	require.Equal(t, rivalState, b.Read(slot).Data)
+	requireReason(t, fault.Conflict, versioned.DeleteVersion(ctx, backends.Version{ID: *live.VersionId}))
+	require.Equal(t, rivalState, b.Read(stateClient).Data)
 }
 
 // The settings that init saves list every argument that the program has.
@@ -157,7 +157,7 @@ func TestInteropEveryArgumentIsKnown(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(initialise(t, program, b).Read(".terraform/terraform.tfstate")), &saved))
 		require.Contains(t, saved.Backend.Config, "acl")
 		for name := range saved.Backend.Config {
-			_, err := s3.Kind().Open(backends.Settings{Args: b.Store.Args.With(args.Strings(map[string]string{name: "x"})), Cache: &shared.Cache{}})
+			_, err := s3.Kind().Open(backends.Settings{Args: b.Store.Args.With(hclargs.Strings(map[string]string{name: "x"})), Cache: &memo.Cache{}})
 			assert.NotContains(t, fmt.Sprint(err), "is not supported", program)
 		}
 	}

@@ -32,7 +32,7 @@ type claim struct {
 }
 
 // locks are in the order in which tofu takes them.
-func (s *slot) locks() (locks []lock) {
+func (s *stateClient) locks() (locks []lock) {
 	if s.backend.UseLockfile {
 		locks = append(locks, lockFile{s.backend, s.key + lockSuffix})
 	}
@@ -42,7 +42,7 @@ func (s *slot) locks() (locks []lock) {
 	return locks
 }
 
-func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
+func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (s *slot) Lock(ctx context.Context, info backends.LockInfo) error {
 	return nil
 }
 
-func (s *slot) take(ctx context.Context, c claim) error {
+func (s *stateClient) take(ctx context.Context, c claim) error {
 	var sent atomic.Int32
 	counting := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Add(1) }})
 	created, err := c.lock.create(counting, c.payload)
@@ -82,7 +82,7 @@ func (s *slot) take(ctx context.Context, c claim) error {
 	return backends.Held(backends.DecodeLockInfo([]byte(stored)))
 }
 
-func (s *slot) Unlock(ctx context.Context) error {
+func (s *stateClient) Unlock(ctx context.Context) error {
 	s.locked = false
 	var failures []error
 	for i, c := range slices.Backward(s.claims) {
@@ -98,7 +98,7 @@ func (s *slot) Unlock(ctx context.Context) error {
 func (c claim) holder() *backends.LockInfo { return new(backends.DecodeLockInfo([]byte(c.payload))) }
 
 // held returns the locks that anybody holds.
-func (s *slot) held(ctx context.Context) (held []claim, _ error) {
+func (s *stateClient) held(ctx context.Context) (held []claim, _ error) {
 	for _, lock := range s.locks() {
 		payload, exists, err := lock.read(ctx)
 		if err != nil {
@@ -111,7 +111,7 @@ func (s *slot) held(ctx context.Context) (held []claim, _ error) {
 	return held, nil
 }
 
-func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
+func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	held, err := s.held(ctx)
 	if len(held) == 0 {
 		return nil, err
@@ -120,7 +120,7 @@ func (s *slot) Holder(ctx context.Context) (*backends.LockInfo, error) {
 }
 
 // ForceUnlock allows for a killed run that held only one of the two locks.
-func (s *slot) ForceUnlock(ctx context.Context, id string) error {
+func (s *stateClient) ForceUnlock(ctx context.Context, id string) error {
 	held, err := s.held(ctx)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (s *slot) ForceUnlock(ctx context.Context, id string) error {
 	if len(held) == 0 {
 		return backends.CheckHolder(nil, id)
 	}
-	named := slot{claims: slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return c.holder().ID != id })}
+	named := stateClient{claims: slices.DeleteFunc(slices.Clone(held), func(c claim) bool { return c.holder().ID != id })}
 	if len(named.claims) == 0 {
 		return backends.CheckHolder(held[0].holder(), id)
 	}

@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/backends/s3"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -39,7 +39,7 @@ func parse(t *testing.T, text string) *url.URL {
 
 func runBucket(t *testing.T, folder site.Store) {
 	folder.Env.Apply(t)
-	bucket, err := s3.Kind().OpenBucket(parse(t, folder.URL), &shared.Cache{})
+	bucket, err := s3.Kind().OpenBucket(parse(t, folder.URL), &memo.Cache{})
 	require.NoError(t, err)
 	backendtest.RunBucket(t, bucket)
 }

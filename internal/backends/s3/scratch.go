@@ -8,11 +8,11 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 )
 
-type scratch struct{ *slot }
+type scratch struct{ *stateClient }
 
 // Scratch extends the state's key, so that a policy for that prefix covers it.
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	return scratch{&slot{backend: b, key: b.Key + "." + name, probe: true}}, nil
+	return scratch{&stateClient{backend: b, key: b.Key + "." + name, probe: true}}, nil
 }
 
 func (s scratch) Remove(ctx context.Context) error {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/awslogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func parseURL(u *url.URL) (backends.Address, error) {
@@ -43,13 +43,13 @@ func address(u *url.URL, key, workspace string) (backends.Address, error) {
 			WithHint(`Credentials go in the environment, and "#", "?" and "%%" in a key are written %%23, %%3F and %%25.`)
 	}
 	defaults, err := defaultsFor(query)
-	values := backends.QueryArgs(u).With(args.Strings(map[string]string{"bucket": u.Host, "key": key}))
+	values := backends.QueryArgs(u).With(hclargs.Strings(map[string]string{"bucket": u.Host, "key": key}))
 	return backends.Address{Type: "s3", Args: values, Defaults: defaults, Workspace: workspace}, err
 }
 
 // defaultsFor chooses so that tofu, too, can use the block that a URL makes.
-func defaultsFor(query url.Values) (args.Values, error) {
-	defaults := args.Values{"use_lockfile": cty.True}
+func defaultsFor(query url.Values) (hclargs.Values, error) {
+	defaults := hclargs.Values{"use_lockfile": cty.True}
 	region := cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
 	endpoint, err := awslogin.Endpoint("S3", cmp.Or(query.Get("endpoints.s3"), query.Get("endpoint")))
 	if serverAt(endpoint) != "" {
@@ -69,7 +69,7 @@ func defaultsFor(query url.Values) (args.Values, error) {
 }
 
 // openFolder returns a backend for a URL's bucket, and the prefix of the keys below the URL.
-func openFolder(u *url.URL, cache *shared.Cache) (*backend, string, error) {
+func openFolder(u *url.URL, cache *memo.Cache) (*backend, string, error) {
 	a, err := address(u, "unused", backends.DefaultWorkspace)
 	if err != nil {
 		return nil, "", err
@@ -78,7 +78,7 @@ func openFolder(u *url.URL, cache *shared.Cache) (*backend, string, error) {
 	return b, asFolder(strings.TrimPrefix(u.Path, "/")), err
 }
 
-func under(ctx context.Context, folder *url.URL, cache *shared.Cache) ([]string, error) {
+func under(ctx context.Context, folder *url.URL, cache *memo.Cache) ([]string, error) {
 	b, prefix, err := openFolder(folder, cache)
 	if err != nil {
 		return nil, err

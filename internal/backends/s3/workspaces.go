@@ -61,7 +61,7 @@ func (b *backend) listWorkspaces(ctx context.Context) (map[string][]string, erro
 	return byStack(prefix, keys), err
 }
 
-// RecordedWorkspaces implements backends.Chronicler, with one listing for all the stacks in a bucket.
+// RecordedWorkspaces implements backends.DeletedWorkspaceLister, with one listing for all the stacks in a bucket.
 func (b *backend) RecordedWorkspaces(ctx context.Context) ([]string, error) {
 	prefix := asFolder(b.WorkspacePrefix)
 	recorded, err := perBucket(b, "versions in "+prefix, func() (map[string][]string, error) {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/fixtures/site"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -32,23 +32,25 @@ var (
 type stored struct {
 	backendtest.Bench
 	*aws.Bucket
-	slot backends.Slot
-	old  backends.Object
+	stateClient backends.StateClient
+	old         backends.Object
 }
 
 func newStored(t *testing.T, locks aws.Locks, settings map[string]string) stored {
 	bucket := aws.NewBucket(t, locks)
 	b := open(t, aws.With(bucket.Store, settings))
-	slot := b.Slot("default")
-	b.Put(slot, oldState)
-	s := stored{b, bucket, slot, b.Read(slot)}
+	stateClient := b.StateClient("default")
+	b.Put(stateClient, oldState)
+	s := stored{b, bucket, stateClient, b.Read(stateClient)}
 	s.Take()
 	return s
 }
 
-func (s stored) lock() { require.NoError(s.T, s.slot.Lock(s.T.Context(), backendtest.NewLock())) }
+func (s stored) lock() {
+	require.NoError(s.T, s.stateClient.Lock(s.T.Context(), backendtest.NewLock()))
+}
 
-func (s stored) write() error { return s.slot.Write(s.T.Context(), newState, s.old) }
+func (s stored) write() error { return s.stateClient.Write(s.T.Context(), newState, s.old) }
 
 func requireReason(t *testing.T, want fault.Reason, err error) {
 	t.Helper()
@@ -65,7 +67,7 @@ func TestRequestsForOneRewrite(t *testing.T) {
 		bothLocks: "PutObject PutItem GetItem GetObject DeleteItem PutObject PutItem GetItem GetObject DeleteItem GetObject DeleteObject",
 	} {
 		s := newStored(t, locks, nil)
-		s.Bench.Put(s.slot, newState)
+		s.Bench.Put(s.stateClient, newState)
 		require.ElementsMatch(t, strings.Fields(want), s.TakeOperations())
 		require.Equal(t, locks != noLock, s.Backend.Traits().Locks)
 	}
@@ -123,12 +125,12 @@ func TestAStoreThatRejectsConditions(t *testing.T) {
 	s.Intercept(reject)
 	s.lock()
 	require.NoError(t, s.write())
-	requireReason(t, fault.Conflict, s.slot.Write(t.Context(), rivalState, s.old))
+	requireReason(t, fault.Conflict, s.stateClient.Write(t.Context(), rivalState, s.old))
 	require.Equal(t, newState, s.Get(aws.StateKey))
 
 	s = newStored(t, fileLock, nil)
 	s.Intercept(reject)
-	err := s.slot.Lock(t.Context(), backendtest.NewLock())
+	err := s.stateClient.Lock(t.Context(), backendtest.NewLock())
 	requireReason(t, fault.Unsupported, err)
 	require.Contains(t, fault.HintOf(err), "use_lockfile=false")
 }
@@ -165,11 +167,11 @@ func TestEveryReplyMayBeLostOrCut(t *testing.T) {
 		for _, spoiled := range []*aws.Fault{lostReply, {Cut: true}} {
 			s := newStored(t, bothLocks, nil)
 			s.FailAt(n, spoiled)
-			s.Bench.Put(s.slot, newState)
+			s.Bench.Put(s.stateClient, newState)
 			require.GreaterOrEqual(t, s.Count(), requests)
 			require.Equal(t, [][]byte{newState, oldState}, s.Contents()[aws.StateKey], "request %d", n)
 			require.Equal(t, md5Of(newState), s.Digest(aws.StateKey))
-			holder, err := s.slot.Holder(t.Context())
+			holder, err := s.stateClient.Holder(t.Context())
 			require.NoError(t, err)
 			require.Nil(t, holder)
 		}
@@ -206,12 +208,12 @@ func TestADigestMismatchIsSuspectUntilWritten(t *testing.T) {
 	s := newStored(t, tableLock, nil)
 	s.Bucket.Put(aws.StateKey, rivalState)
 	s.lock()
-	object, err := s.slot.Read(t.Context())
+	object, err := s.stateClient.Read(t.Context())
 	require.NoError(t, err)
 	requireReason(t, fault.Damaged, object.Suspect)
 	require.Equal(t, 1, s.Count("GetObject"), "under the lock, nobody is in the middle of a write")
-	require.NoError(t, s.slot.Write(t.Context(), newState, object))
-	require.Equal(t, newState, s.Read(s.slot).Data)
+	require.NoError(t, s.stateClient.Write(t.Context(), newState, object))
+	require.Equal(t, newState, s.Read(s.stateClient).Data)
 }
 
 func TestAPassingDigestMismatchIsReadAgain(t *testing.T) {
@@ -226,7 +228,7 @@ func TestAPassingDigestMismatchIsReadAgain(t *testing.T) {
 		}
 		return nil
 	})
-	require.Equal(t, oldState, s.Read(s.slot).Data)
+	require.Equal(t, oldState, s.Read(s.stateClient).Data)
 }
 
 func TestASignalDuringLockLeavesNoLock(t *testing.T) {
@@ -236,49 +238,49 @@ func TestASignalDuringLockLeavesNoLock(t *testing.T) {
 		cancel()
 		return nil
 	})
-	_ = s.slot.Lock(ctx, backendtest.NewLock())
-	require.NoError(t, s.slot.Unlock(t.Context()))
-	s.slot = s.Slot("default")
+	_ = s.stateClient.Lock(ctx, backendtest.NewLock())
+	require.NoError(t, s.stateClient.Unlock(t.Context()))
+	s.stateClient = s.StateClient("default")
 	s.lock()
 }
 
 func TestALockThatWasDeniedNeedsNoUnlock(t *testing.T) {
 	s := newStored(t, fileLock, nil)
 	s.Deny("PutObject", "GetObject")
-	requireReason(t, fault.PermissionDenied, s.slot.Lock(t.Context(), backendtest.NewLock()))
-	require.NoError(t, s.slot.Unlock(t.Context()))
+	requireReason(t, fault.PermissionDenied, s.stateClient.Lock(t.Context(), backendtest.NewLock()))
+	require.NoError(t, s.stateClient.Unlock(t.Context()))
 }
 
 func TestALockWhoseReplyNeverCameIsReleased(t *testing.T) {
 	s := newStored(t, fileLock, map[string]string{"max_retries": "1"})
 	s.FailAt(1, lostReply)
-	requireReason(t, fault.Unavailable, s.slot.Lock(t.Context(), backendtest.NewLock()))
-	require.NoError(t, s.slot.Unlock(t.Context()))
+	requireReason(t, fault.Unavailable, s.stateClient.Lock(t.Context(), backendtest.NewLock()))
+	require.NoError(t, s.stateClient.Unlock(t.Context()))
 	require.Nil(t, s.Get(aws.StateKey+".tflock"))
 }
 
 func TestOneOfTwoLocksIsHeld(t *testing.T) {
 	s, theirs := newStored(t, bothLocks, nil), backendtest.NewLock()
-	tableOnly := open(t, aws.With(s.Bucket.Store, map[string]string{"use_lockfile": "false"})).Slot("default")
+	tableOnly := open(t, aws.With(s.Bucket.Store, map[string]string{"use_lockfile": "false"})).StateClient("default")
 	require.NoError(t, tableOnly.Lock(t.Context(), theirs))
-	holder, _ := backends.HolderIn(s.slot.Lock(t.Context(), backendtest.NewLock()))
+	holder, _ := backends.HolderIn(s.stateClient.Lock(t.Context(), backendtest.NewLock()))
 	require.Equal(t, theirs.ID, holder.ID)
 	require.Equal(t, s.Name()+"/"+aws.StateKey, holder.Path)
 	require.Nil(t, s.Get(aws.StateKey+".tflock"), "the lock file is given back")
 
-	require.NoError(t, s.slot.ForceUnlock(t.Context(), theirs.ID))
+	require.NoError(t, s.stateClient.ForceUnlock(t.Context(), theirs.ID))
 	s.lock()
 }
 
 func TestUnlockSparesTheNextHolder(t *testing.T) {
 	s, ours, theirs := newStored(t, bothLocks, nil), backendtest.NewLock(), backendtest.NewLock()
-	other := s.Slot("default")
-	require.NoError(t, s.slot.Lock(t.Context(), ours))
+	other := s.StateClient("default")
+	require.NoError(t, s.stateClient.Lock(t.Context(), ours))
 	require.NoError(t, other.ForceUnlock(t.Context(), ours.ID))
 	require.NoError(t, other.Lock(t.Context(), theirs))
-	require.NoError(t, s.slot.Unlock(t.Context()))
+	require.NoError(t, s.stateClient.Unlock(t.Context()))
 	require.Contains(t, string(s.Get(aws.StateKey+".tflock")), theirs.ID)
-	holder, err := open(t, aws.With(s.Bucket.Store, map[string]string{"use_lockfile": "false"})).Slot("default").Holder(t.Context())
+	holder, err := open(t, aws.With(s.Bucket.Store, map[string]string{"use_lockfile": "false"})).StateClient("default").Holder(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, theirs.ID, holder.ID)
 }
@@ -289,7 +291,7 @@ func TestRefusalsThatPassAreRetried(t *testing.T) {
 	} {
 		s := newStored(t, fileLock, nil)
 		s.FailAt(1, &aws.Fault{Status: status, Code: code})
-		require.NoError(t, s.slot.Lock(t.Context(), backendtest.NewLock()), code)
+		require.NoError(t, s.stateClient.Lock(t.Context(), backendtest.NewLock()), code)
 	}
 }
 
@@ -304,7 +306,7 @@ func TestEveryCodeForAStaleTokenIsAMissingPermission(t *testing.T) {
 	s := newStored(t, noLock, nil)
 	for _, code := range []string{"ExpiredToken", "InvalidToken", "TokenRefreshRequired"} {
 		s.FailAt(1, &aws.Fault{Status: http.StatusBadRequest, Code: code})
-		_, err := s.slot.Read(t.Context())
+		_, err := s.stateClient.Read(t.Context())
 		requireReason(t, fault.PermissionDenied, err)
 	}
 }

@@ -27,12 +27,12 @@ func kind(blockType, service string, secrets ...string) backends.Kind {
 				"Do not write to the bucket through an s3:// URL: that skips this backend's lock and checksum.")
 	}
 	return backends.Kind{
-		Type:     blockType,
-		Secrets:  secrets,
-		Blocks:   []string{"assume_role"},
-		Place:    []string{"bucket", "prefix", "key"},
-		Schemes:  []string{blockType},
-		Open:     func(backends.Settings) (backends.Backend, error) { return nil, refusal() },
-		ParseURL: func(*url.URL) (backends.Address, error) { return backends.Address{}, refusal() },
+		Type:         blockType,
+		Secrets:      secrets,
+		Blocks:       []string{"assume_role"},
+		LocationArgs: []string{"bucket", "prefix", "key"},
+		Schemes:      []string{blockType},
+		Open:         func(backends.Settings) (backends.Backend, error) { return nil, refusal() },
+		ParseURL:     func(*url.URL) (backends.Address, error) { return backends.Address{}, refusal() },
 	}
 }

@@ -19,14 +19,14 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
 // Config reads the AWS files once for each distinct login in a run. It contacts
 // nothing: credentials are fetched by the first request that needs them.
-func (l Login) Config(cache *shared.Cache) (aws.Config, error) {
-	return shared.Get(cache, l, func() (aws.Config, error) {
+func (l Login) Config(cache *memo.Cache) (aws.Config, error) {
+	return memo.Get(cache, l, func() (aws.Config, error) {
 		options, err := l.loadOptions()
 		if err != nil {
 			return aws.Config{}, err

@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Login is embedded in a block's arguments. Call Prepare before Config.
@@ -62,10 +62,10 @@ func (l *Login) Prepare(dir string) error {
 	}
 	for _, files := range [][]string{l.CredentialsFiles, l.ConfigFiles} {
 		for i := range files {
-			files[i] = args.Path(dir, files[i])
+			files[i] = hclargs.Path(dir, files[i])
 		}
 	}
-	l.CABundle = args.Path(dir, l.CABundle)
+	l.CABundle = hclargs.Path(dir, l.CABundle)
 
 	switch {
 	case (l.AccessKey == "") != (l.SecretKey == ""):

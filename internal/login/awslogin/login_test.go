@@ -18,22 +18,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/fixtures/aws"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 type bench struct {
 	*testing.T
 	key   *aws.Key
 	dir   string
-	cache *shared.Cache
+	cache *memo.Cache
 }
 
 func newBench(t *testing.T) bench {
 	aws.Env(t).Apply(t)
-	return bench{t, aws.NewKey(t), t.TempDir(), &shared.Cache{}}
+	return bench{t, aws.NewKey(t), t.TempDir(), &memo.Cache{}}
 }
 
 func (b bench) write(name, content string) string {
@@ -42,15 +42,15 @@ func (b bench) write(name, content string) string {
 	return path
 }
 
-func (b bench) login(values args.Values) Login {
-	login, err := args.Decode[Login](values)
+func (b bench) login(values hclargs.Values) Login {
+	login, err := hclargs.Decode[Login](values)
 	require.NoError(b, err)
 	require.NoError(b, login.Prepare(b.dir))
 	return login
 }
 
 // call makes one request with a login.
-func (b bench) call(values args.Values) error {
+func (b bench) call(values hclargs.Values) error {
 	cfg, err := b.login(values).Config(b.cache)
 	require.NoError(b, err)
 	if _, err = kms.NewFromConfig(cfg).GenerateDataKey(b.Context(), &kms.GenerateDataKeyInput{KeyId: &b.key.ARN, KeySpec: "AES_256"}); err != nil {
@@ -59,7 +59,7 @@ func (b bench) call(values args.Values) error {
 	return nil
 }
 
-func (b bench) requireSigner(want string, values args.Values) {
+func (b bench) requireSigner(want string, values hclargs.Values) {
 	b.Helper()
 	require.NoError(b, b.call(values))
 	require.Equal(b, want, b.key.Take()[0].AccessKey)
@@ -79,15 +79,15 @@ func TestArgumentsOutrankTheEnvironment(t *testing.T) {
 	b := newBench(t)
 	b.write("credentials", "[team]\r\naws_access_key_id = PROFILE\r\naws_secret_access_key = s\r\n")
 	b.requireSigner(aws.AccessKey, nil)
-	b.requireSigner("STATIC", args.Strings(map[string]string{"access_key": "STATIC", "secret_key": "s"}))
-	b.requireSigner("PROFILE", args.Values{"profile": cty.StringVal("team"), "shared_credentials_files": list("credentials")})
+	b.requireSigner("STATIC", hclargs.Strings(map[string]string{"access_key": "STATIC", "secret_key": "s"}))
+	b.requireSigner("PROFILE", hclargs.Values{"profile": cty.StringVal("team"), "shared_credentials_files": list("credentials")})
 }
 
 func TestRolesChainAndAreAssumedOnce(t *testing.T) {
 	b, first, second := newBench(t), aws.NewRole(t), aws.NewRole(t)
 	b.write("token", "\ufeffweb-token\r\n")
 	for range 2 {
-		b.requireSigner(second.AccessKey, args.Strings(map[string]string{
+		b.requireSigner(second.AccessKey, hclargs.Strings(map[string]string{
 			"assume_role_with_web_identity.role_arn": first.ARN, "assume_role_with_web_identity.web_identity_token_file": "token",
 			"assume_role.role_arn": second.ARN, "assume_role.duration": "1h", "assume_role.session_name": "ci", "assume_role.tags.team": "a",
 			"sts_region": "eu-north-1",
@@ -114,15 +114,15 @@ func TestTheSDKsOwnRolesUseTheSTSSettings(t *testing.T) {
 
 	t.Setenv("AWS_CONFIG_FILE", b.write("config",
 		"[profile base]\naws_access_key_id = BASE\naws_secret_access_key = s\n[profile team]\nsource_profile = base\nrole_arn = "+role.ARN))
-	b.requireSigner(role.AccessKey, args.Strings(map[string]string{"profile": "team", "sts_region": "eu-north-1"}))
+	b.requireSigner(role.AccessKey, hclargs.Strings(map[string]string{"profile": "team", "sts_region": "eu-north-1"}))
 	_, call := onlyForm(t, role)
 	require.Regexp(t, `Credential=BASE/\d+/eu-north-1/sts/`, call.Header.Get("Authorization"))
 }
 
 func TestAccountLists(t *testing.T) {
 	b, role := newBench(t), aws.NewRole(t)
-	assume := args.Strings(map[string]string{"assume_role.role_arn": role.ARN})
-	for _, refused := range []args.Values{{"allowed_account_ids": list(aws.Account)}, {"forbidden_account_ids": list(aws.RoleAccount)}} {
+	assume := hclargs.Strings(map[string]string{"assume_role.role_arn": role.ARN})
+	for _, refused := range []hclargs.Values{{"allowed_account_ids": list(aws.Account)}, {"forbidden_account_ids": list(aws.RoleAccount)}} {
 		err := b.call(assume.With(refused))
 		require.Equal(t, fault.PermissionDenied, fault.ReasonOf(err))
 		require.ErrorContains(t, err, aws.RoleAccount)
@@ -130,14 +130,14 @@ func TestAccountLists(t *testing.T) {
 	require.Zero(t, b.key.Count())
 	role.Take()
 	for range 2 {
-		b.requireSigner(role.AccessKey, assume.With(args.Values{"allowed_account_ids": list(aws.RoleAccount)}))
+		b.requireSigner(role.AccessKey, assume.With(hclargs.Values{"allowed_account_ids": list(aws.RoleAccount)}))
 	}
 	require.Equal(t, []string{"AssumeRole", "GetCallerIdentity"}, role.TakeOperations())
 }
 
 func TestErrorsAreShortAndHoldNoSecret(t *testing.T) {
 	b, role := newBench(t), aws.NewRole(t)
-	requireDenied := func(want string, values args.Values) {
+	requireDenied := func(want string, values hclargs.Values) {
 		err := b.call(values)
 		require.EqualError(t, err, "cannot call: "+want)
 		require.Equal(t, fault.PermissionDenied, fault.ReasonOf(err))
@@ -146,12 +146,12 @@ func TestErrorsAreShortAndHoldNoSecret(t *testing.T) {
 	requireDenied("InvalidSignatureException: No match.", nil)
 
 	role.Deny("AssumeRole")
-	requireDenied("the AWS login failed: AccessDenied: the fake refuses this", args.Strings(map[string]string{"assume_role.role_arn": role.ARN}))
+	requireDenied("the AWS login failed: AccessDenied: the fake refuses this", hclargs.Strings(map[string]string{"assume_role.role_arn": role.ARN}))
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	t.Setenv("AWS_CONFIG_FILE", b.write("config", "[profile empty]\nregion = x\n[profile program]\ncredential_process = echo CANARY\n"))
-	requireDenied("no AWS credentials were found", args.Strings(map[string]string{"profile": "empty"}))
-	requireDenied("the profile's credential_process gave no AWS credentials", args.Strings(map[string]string{"profile": "program"}))
+	requireDenied("no AWS credentials were found", hclargs.Strings(map[string]string{"profile": "empty"}))
+	requireDenied("the profile's credential_process gave no AWS credentials", hclargs.Strings(map[string]string{"profile": "program"}))
 }
 
 func TestCertificatesAreChecked(t *testing.T) {
@@ -162,15 +162,15 @@ func TestCertificatesAreChecked(t *testing.T) {
 	defer server.Close()
 	t.Setenv("AWS_ENDPOINT_URL_KMS", server.URL)
 	require.Equal(t, fault.Config, fault.ReasonOf(b.call(nil)))
-	require.NoError(t, b.call(args.Values{"insecure": cty.True}))
+	require.NoError(t, b.call(hclargs.Values{"insecure": cty.True}))
 
 	server.Close()
-	require.Equal(t, fault.Unavailable, fault.ReasonOf(b.call(args.Strings(map[string]string{"max_retries": "1"}))))
+	require.Equal(t, fault.Unavailable, fault.ReasonOf(b.call(hclargs.Strings(map[string]string{"max_retries": "1"}))))
 }
 
 func TestASilentServerGetsTwoAttemptsUnlessMoreAreConfigured(t *testing.T) {
 	b := newBench(t)
-	for want, values := range map[int32]args.Values{2: nil, 3: args.Strings(map[string]string{"max_retries": "3"})} {
+	for want, values := range map[int32]hclargs.Values{2: nil, 3: hclargs.Strings(map[string]string{"max_retries": "3"})} {
 		cfg, err := b.login(values).Config(b.cache)
 		require.NoError(t, err)
 		var attempts atomic.Int32
@@ -187,7 +187,7 @@ func TestASilentServerGetsTwoAttemptsUnlessMoreAreConfigured(t *testing.T) {
 
 func TestProxyArguments(t *testing.T) {
 	t.Setenv("HTTP_PROXY", "http://environment.test")
-	login := newBench(t).login(args.Strings(map[string]string{"https_proxy": "http://argument.test", "no_proxy": "direct.test"}))
+	login := newBench(t).login(hclargs.Strings(map[string]string{"https_proxy": "http://argument.test", "no_proxy": "direct.test"}))
 	for target, want := range map[string]*url.URL{
 		"http://s3.test": {Scheme: "http", Host: "environment.test"}, "https://s3.test": {Scheme: "http", Host: "argument.test"}, "https://direct.test": nil,
 	} {

@@ -3,7 +3,7 @@ package awslogin
 import (
 	"testing"
 
-	"github.com/tofuseal/tofuseal/fixtures/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }

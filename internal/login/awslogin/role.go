@@ -14,8 +14,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -88,7 +88,7 @@ func (w *WebIdentity) prepare(dir string) error {
 	if w.Token == "" && w.TokenFile == "" {
 		return fault.New(fault.Config, `"assume_role_with_web_identity" needs "web_identity_token" or "web_identity_token_file"`)
 	}
-	w.TokenFile = args.Path(dir, w.TokenFile)
+	w.TokenFile = hclargs.Path(dir, w.TokenFile)
 	return w.check("assume_role_with_web_identity")
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // Cloud is one installation of Azure.
@@ -67,12 +67,12 @@ func (l Login) Server() string {
 type metadataHost string
 
 // Cloud asks the metadata host, if there is one, once per run.
-func (l Login) Cloud(ctx context.Context, cache *shared.Cache) (Cloud, error) {
+func (l Login) Cloud(ctx context.Context, cache *memo.Cache) (Cloud, error) {
 	if l.MetadataHost == "" {
 		c, _ := cloudNamed(l.Environment)
 		return c, nil
 	}
-	return shared.Get(cache, metadataHost(l.MetadataHost), func() (Cloud, error) {
+	return memo.Get(cache, metadataHost(l.MetadataHost), func() (Cloud, error) {
 		type endpoints struct {
 			Authentication struct {
 				LoginEndpoint string
@@ -97,7 +97,7 @@ func (l Login) Cloud(ctx context.Context, cache *shared.Cache) (Cloud, error) {
 }
 
 // ClientOptions configure any SDK client for this cloud.
-func (c Cloud) ClientOptions(cache *shared.Cache) azcore.ClientOptions {
+func (c Cloud) ClientOptions(cache *memo.Cache) azcore.ClientOptions {
 	options := transportOptions(cache)
 	options.Cloud = cloud.Configuration{
 		ActiveDirectoryAuthorityHost: c.LoginURL,

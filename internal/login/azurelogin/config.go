@@ -3,8 +3,8 @@
 package azurelogin
 
 import (
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // Identity holds the arguments that the backend and the key provider read alike.
@@ -60,7 +60,7 @@ type Login struct {
 func New(identity Identity, methods Methods, dir string) (Login, error) {
 	l := Login{identity, methods}
 	for _, path := range []*string{&l.ClientIDFile, &l.ClientSecretFile, &l.ClientCertificateFile, &l.OIDCTokenFile} {
-		*path = args.Path(dir, *path)
+		*path = hclargs.Path(dir, *path)
 	}
 	if _, known := cloudNamed(l.Environment); !known && l.MetadataHost == "" {
 		return Login{}, fault.New(fault.Config, `the argument "environment" (or ARM_ENVIRONMENT) must be public, usgovernment or china`).

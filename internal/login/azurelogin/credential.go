@@ -17,7 +17,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -58,8 +58,8 @@ func (l Login) method() method {
 }
 
 // Credential returns the run's one credential for this login. Its errors are faults.
-func (l Login) Credential(ctx context.Context, cache *shared.Cache) (azcore.TokenCredential, error) {
-	return shared.Get(cache, l, func() (azcore.TokenCredential, error) {
+func (l Login) Credential(ctx context.Context, cache *memo.Cache) (azcore.TokenCredential, error) {
+	return memo.Get(cache, l, func() (azcore.TokenCredential, error) {
 		if l.method() == "" {
 			return nil, fault.New(fault.PermissionDenied, "no login to Azure is configured").WithHint(loginHint)
 		}
@@ -77,7 +77,7 @@ func (l Login) Credential(ctx context.Context, cache *shared.Cache) (azcore.Toke
 
 // build turns instance discovery off throughout: it would only ask Microsoft to
 // vouch for a login host that the configuration has already chosen.
-func (l Login) build(options azcore.ClientOptions, cache *shared.Cache) (azcore.TokenCredential, error) {
+func (l Login) build(options azcore.ClientOptions, cache *memo.Cache) (azcore.TokenCredential, error) {
 	clientID, err := valueOrFile("client_id", l.ClientID, l.ClientIDFile)
 	if err != nil {
 		return nil, err

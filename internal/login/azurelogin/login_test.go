@@ -13,13 +13,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/azure"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/fixtures/site"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -37,7 +37,7 @@ func logIn(ctx context.Context, t *testing.T, env site.Env) error {
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	decoded, err := args.Decode[struct {
+	decoded, err := hclargs.Decode[struct {
 		azurelogin.Identity
 		azurelogin.Methods
 	}](nil)
@@ -46,7 +46,7 @@ func logIn(ctx context.Context, t *testing.T, env site.Env) error {
 	if err != nil {
 		return err
 	}
-	credential, err := login.Credential(ctx, &shared.Cache{})
+	credential, err := login.Credential(ctx, &memo.Cache{})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
 // credential turns the SDK's login errors into faults.
@@ -56,7 +56,7 @@ func (c credential) GetToken(ctx context.Context, options policy.TokenRequestOpt
 }
 
 // assertion gets an ID token anew for each login, since they last only minutes.
-func (l Login) assertion(cache *shared.Cache) func(context.Context) (string, error) {
+func (l Login) assertion(cache *memo.Cache) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
 		token, err := l.idToken(ctx, cache)
 		if cause, ok := ctx.Value(assertionError{}).(*error); ok {
@@ -67,7 +67,7 @@ func (l Login) assertion(cache *shared.Cache) func(context.Context) (string, err
 }
 
 // idToken is the one given, as on GitLab, or one from GitHub Actions or Azure Pipelines.
-func (l Login) idToken(ctx context.Context, cache *shared.Cache) (string, error) {
+func (l Login) idToken(ctx context.Context, cache *memo.Cache) (string, error) {
 	if l.OIDCToken+l.OIDCTokenFile != "" {
 		return valueOrFile("oidc_token", l.OIDCToken, l.OIDCTokenFile)
 	}

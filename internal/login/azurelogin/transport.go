@@ -14,14 +14,14 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/shared"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
 type clientKey struct{}
 
-func transportOptions(cache *shared.Cache) azcore.ClientOptions {
-	client, _ := shared.Get(cache, clientKey{}, func() (*http.Client, error) {
+func transportOptions(cache *memo.Cache) azcore.ClientOptions {
+	client, _ := memo.Get(cache, clientKey{}, func() (*http.Client, error) {
 		return &http.Client{Transport: web.NewTransport()}, nil
 	})
 	// The waits add up to more than Key Vault's throttling window of ten seconds.
@@ -43,7 +43,7 @@ func isUnknownHost(err error) bool {
 	return ok && lookup.IsNotFound
 }
 
-func plainPipeline(cache *shared.Cache) runtime.Pipeline {
+func plainPipeline(cache *memo.Cache) runtime.Pipeline {
 	return runtime.NewPipeline("tofuseal", "v1", runtime.PipelineOptions{}, new(transportOptions(cache)))
 }
 

@@ -16,8 +16,8 @@ import (
 	"cloud.google.com/go/auth/credentials/impersonate"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/tofuseal/tofuseal/internal/args"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
@@ -36,19 +36,19 @@ type Login struct {
 	Delegates   []string `arg:"impersonate_service_account_delegates"`
 }
 
-// Decode is args.Decode, except that an empty argument yields to its variables.
-func Decode[T any](values args.Values) (T, error) {
+// Decode is hclargs.Decode, except that an empty argument yields to its variables.
+func Decode[T any](values hclargs.Values) (T, error) {
 	values = values.With(nil)
 	maps.DeleteFunc(values, func(_ string, value cty.Value) bool {
 		value, _ = value.Unmark()
 		return !value.IsNull() && value.RawEquals(cty.StringVal(""))
 	})
-	return args.Decode[T](values)
+	return hclargs.Decode[T](values)
 }
 
 // FileOrText returns the content of the file that value names, or else value.
 func FileOrText(dir, value string) string {
-	content, err := text.ReadFile(args.Path(dir, value))
+	content, err := text.ReadFile(hclargs.Path(dir, value))
 	if err != nil {
 		return value
 	}

@@ -15,11 +15,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tofuseal/tofuseal/fixtures"
-	"github.com/tofuseal/tofuseal/fixtures/gateway"
-	"github.com/tofuseal/tofuseal/fixtures/gcp"
-	"github.com/tofuseal/tofuseal/fixtures/programs"
-	"github.com/tofuseal/tofuseal/internal/args"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/gateway"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/login/gcplogin"
 )
 
@@ -57,7 +57,7 @@ func TestCredentialsAreTextOrAFileAsPeopleSaveIt(t *testing.T) {
 
 func TestATokenFromTheEnvironmentOutranksCredentialsAndAnEmptyArgument(t *testing.T) {
 	gcp.Env().Apply(t)
-	login, err := gcplogin.Decode[gcplogin.Login](args.Strings(map[string]string{"access_token": "", "credentials": "absent.json"}))
+	login, err := gcplogin.Decode[gcplogin.Login](hclargs.Strings(map[string]string{"access_token": "", "credentials": "absent.json"}))
 	require.NoError(t, err)
 	granted, err := token(t, login, t.TempDir())
 	require.NoError(t, err)

@@ -1,0 +1,178 @@
+package sweep
+
+import (
+	"flag"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gitlab"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/hcp"
+	"github.com/tofuseal/tofuseal/fixtures/harness/faults"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/pipelines"
+	"github.com/tofuseal/tofuseal/steps"
+)
+
+var everything = flag.Bool("everything", false, "also run the cases that repeat others")
+
+func TestSweepLocal(t *testing.T) { sweep(t, site.Local) }
+func TestSweepS3(t *testing.T) {
+	sweep(t, func(t testing.TB) site.Store { return aws.NewBucket(t, aws.Locks{File: true, Table: true}).Store })
+}
+func TestSweepGCS(t *testing.T)     { sweep(t, gcp.FakeStore) }
+func TestSweepAzureRM(t *testing.T) { sweep(t, azure.FakeStore) }
+func TestSweepHTTP(t *testing.T)    { sweep(t, gitlab.Store) }
+func TestSweepHCP(t *testing.T) {
+	sweep(t, func(t testing.TB) site.Store { return hcp.New(t, hcp.Cloud).Store("remote", "name", "app") })
+}
+func TestSweepEnterprise(t *testing.T) { sweep(t, hcp.RemoteStore) }
+
+// sweep runs each scenario once to list its operations, and then once for each fault that can befall each.
+func sweep(t *testing.T, newStore func(testing.TB) site.Store) {
+	l, cases := newLab(t, newStore), 0
+	sample := l.newWorld(t, newStore(t), nil)
+	traits := sample.backend(sample.store.Type, sample.store.Args).Traits()
+	for _, s := range slices.Concat(scenarios, purges) {
+		if s.chained && !traits.Local && !*everything || s.encrypts() && traits.RefusesEncryption != "" || s.name == "unlock" && faults.LockEndsWithProcess(sample.store.Type) {
+			continue
+		}
+		t.Run(s.name, func(t *testing.T) {
+			for _, operation := range s.rehearse(t, l) {
+				for _, mode := range operation.Modes() {
+					fault := faults.Fault{Operation: operation, Mode: mode}
+					if !*everything && s.repeats(fault, sample.store.Type) {
+						continue
+					}
+					cases++
+					t.Run(fault.String(), func(t *testing.T) {
+						t.Parallel()
+						awaitConnections(t)
+						s.suffer(t, l, fault)
+					})
+				}
+			}
+		})
+	}
+	t.Logf("%d faults", cases)
+}
+
+// repeats reports whether other cases leave the world as this fault does.
+func (s scenario) repeats(fault faults.Fault, backendType string) bool {
+	remote := backendType != backends.LocalType
+	switch {
+	case remote && fault.Backend != backendType:
+		return true // Keys, backups and files are the same on every backend.
+	case s.chained, strings.HasSuffix(fault.Name, " scratch"):
+		return fault.Mode != faults.StopAfter
+	case fault.Mode == faults.StopBefore:
+		return remote || fault.Effect != faults.Stores // It is the stop after the change before it.
+	}
+	return remote && strings.HasPrefix(fault.Name, "unlock") && fault.Mode != faults.Error
+}
+
+func (s scenario) setUp(t *testing.T, l *lab) (*world, steps.Options) {
+	store, destination, workspaces := l.newStore(t), site.Store{}, []string{backends.DefaultWorkspace}
+	switch s.moves {
+	case outOf:
+		destination = site.Local(t)
+	case into:
+		store, destination = site.Local(t), store
+	}
+	w := l.newWorld(t, store, workspaces)
+	if w.destination = destination; s.chained && w.hasWorkspaces(store) && (s.moves == stays || w.hasWorkspaces(destination)) {
+		workspaces = append(workspaces, "prod")
+		w.workspaces = workspaces
+	}
+	w.configure(s.before.chain...)
+	for _, workspace := range workspaces {
+		w.put(store, workspace, w.sealed(s.before.method, s.before.payload(workspace)))
+	}
+	if s.occupant != nil {
+		w.put(destination, backends.DefaultWorkspace, s.occupant.payload(backends.DefaultWorkspace))
+	}
+	if s.isRead(w) {
+		w.addReader(s.before.chain)
+	}
+	if path := s.backupFile(w); path != "" {
+		require.NoError(t, os.WriteFile(path, w.sealed(s.before.method, earlier.payload("default")), 0o600))
+	}
+	return w, s.options(w)
+}
+
+func (w *world) hasWorkspaces(store site.Store) bool {
+	_, err := w.backend(store.Type, store.Args).StateClient("prod")
+	return err == nil
+}
+
+var earlier = condition{content: 1, serial: 4}
+
+// backupFile is the copy of the earlier state that tofu keeps beside a local one.
+func (s scenario) backupFile(w *world) string {
+	if w.store.Type != backends.LocalType || s.pipeline.Name == steps.Purge.Name {
+		return ""
+	}
+	return w.store.Args["path"].AsString() + ".backup"
+}
+
+// rehearse returns the operations of a run with no fault, and checks that a second one changes nothing.
+func (s scenario) rehearse(t *testing.T, l *lab) []faults.Operation {
+	w, options := s.setUp(t, l)
+	first, second := &faults.Injector{}, &faults.Injector{}
+	for _, in := range []*faults.Injector{first, second} {
+		r, shown := w.run(in, s.pipeline, options)
+		require.Zero(t, r.ExitCode(), shown)
+		s.requireWhole(w, true)
+	}
+	for _, operation := range second.Operations() {
+		require.True(t, operation.Effect == faults.Reads || s.name == "unlock", "a second run does %s", operation.Name)
+	}
+	return first.Operations()
+}
+
+func (s scenario) suffer(t *testing.T, l *lab, fault faults.Fault) {
+	w, options := s.setUp(t, l)
+	in := &faults.Injector{Fault: fault}
+	r, shown := w.run(in, s.pipeline, options)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("The run with the fault said:\n" + shown)
+		}
+	})
+	require.True(t, in.Fired())
+	// What a run that lived reports as done must be done.
+	done := r.ExitCode() == report.ExitDone && !in.Stopped()
+	if s.requireWhole(w, done); done {
+		return
+	}
+	mayBeLocked := in.Stopped() || strings.Contains(fault.Name, "unlock")
+	for range 1 + 2*len(w.workspaces) {
+		r, again := w.run(&faults.Injector{}, s.pipeline, options)
+		if r.ExitCode() == report.ExitDone {
+			s.requireWhole(w, true)
+			return
+		}
+		require.True(t, mayBeLocked && r.ExitCode() == report.ExitWaiting, "the same command does not finish:\n%s", again)
+		w.unlockAsTold(again)
+	}
+	require.Fail(t, "unlocking does not help")
+}
+
+var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --at (\S+))?(?: --workspace (\S+))?`)
+
+func (w *world) unlockAsTold(shown string) {
+	words := unlockCommand.FindStringSubmatch(strings.ReplaceAll(shown, "'", ""))
+	require.NotNil(w.t, words, shown)
+	r := w.mustRun(pipelines.Single(steps.Unlock), steps.Options{LockID: words[1], Source: words[2], Workspaces: strings.Fields(words[3])})
+	require.True(w.t, slices.ContainsFunc(r.Results, func(row *report.Result) bool { return row.Outcome == report.Changed }),
+		"the printed command frees nothing:\n%s", shown)
+}
