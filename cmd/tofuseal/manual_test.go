@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,22 +12,6 @@ import (
 
 	"github.com/tofuseal/tofuseal/fixtures"
 )
-
-// manual returns the README and every page in docs/, by their paths in the repository.
-func manual(t *testing.T) map[string]string {
-	repository, pages := os.DirFS(fixtures.Path()), map[string]string{}
-	for _, root := range []string{"README.md", "docs"} {
-		require.NoError(t, fs.WalkDir(repository, root, func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || filepath.Ext(path) != ".md" {
-				return err
-			}
-			content, err := fs.ReadFile(repository, path)
-			pages[path] = string(content)
-			return err
-		}))
-	}
-	return pages
-}
 
 var (
 	codeBlock  = regexp.MustCompile("(?m)^ *```(?:sh|bash|console)\n(?s:(.*?))^ *```|^    (.*)")
@@ -42,7 +25,7 @@ func TestEveryCommandInTheManualExists(t *testing.T) {
 	makefile, err := os.ReadFile(fixtures.Path("Makefile"))
 	require.NoError(t, err)
 	var checked int
-	for path, page := range manual(t) {
+	for path, page := range fixtures.Manual(t) {
 		for _, code := range append(codeBlock.FindAllStringSubmatch(page, -1), codeSpan.FindAllStringSubmatch(page, -1)...) {
 			for line := range strings.Lines(strings.Join(code[1:], "")) {
 				if target := makeTarget.FindStringSubmatch(line); target != nil {
@@ -69,7 +52,7 @@ var (
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	t.Parallel()
-	pages := manual(t)
+	pages := fixtures.Manual(t)
 	for path, page := range pages {
 		for _, found := range link.FindAllStringSubmatch(page, -1) {
 			target := path
