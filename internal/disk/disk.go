@@ -15,12 +15,10 @@ import (
 const TempSuffix = ".tofuseal-tmp"
 
 // Write replaces the file at path, through any symlink. An existing file keeps
-// its permissions; a new one gets perm.
+// its owner, group and mode; a new one gets perm.
 func Write(path string, perm fs.FileMode, parts ...[]byte) (err error) {
 	path = Real(path)
-	if info, err := os.Stat(path); err == nil {
-		perm = info.Mode().Perm()
-	}
+	old, statErr := os.Stat(path)
 	dir := filepath.Dir(path)
 	temp, err := os.CreateTemp(dir, "."+strings.TrimPrefix(filepath.Base(path), ".")+".*"+TempSuffix)
 	if err != nil {
@@ -32,18 +30,36 @@ func Write(path string, perm fs.FileMode, parts ...[]byte) (err error) {
 			_ = os.Remove(temp.Name())
 		}
 	}()
-	for _, part := range parts {
-		if _, err := temp.Write(part); err != nil {
+	var ownerErr error
+	if statErr == nil {
+		perm = old.Mode()
+		ownerErr = copyOwner(temp, old)
+	}
+	if err := errors.Join(temp.Chmod(perm), fill(temp, parts)); err != nil {
+		return err
+	}
+	if ownerErr != nil {
+		// Only root can give a file away. The complete copy stays beside the file until it is overwritten.
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_TRUNC, 0)
+		if err != nil {
 			return err
 		}
-	}
-	if err := errors.Join(temp.Chmod(perm), temp.Sync(), temp.Close()); err != nil {
-		return err
+		return errors.Join(fill(file, parts), os.Remove(temp.Name()))
 	}
 	if err := os.Rename(temp.Name(), path); err != nil {
 		return err
 	}
 	return SyncDir(dir)
+}
+
+// fill writes a file durably, and closes it.
+func fill(file *os.File, parts [][]byte) error {
+	for _, part := range parts {
+		if _, err := file.Write(part); err != nil {
+			return errors.Join(err, file.Close())
+		}
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // SyncDir makes the names in a directory durable, where the system can.

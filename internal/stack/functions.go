@@ -20,7 +20,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	yaml "github.com/zclconf/go-cty-yaml"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
@@ -31,14 +30,9 @@ import (
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
-// functions returns the table for exprs, with paths starting in dir. One that
-// is missing here is an error at its call, never a guess.
+// functions returns the table for exprs, with paths starting in dir.
 func functions(dir string, exprs []hcl.Expression) map[string]function.Function {
-	mayCall := func(expr hcl.Expression) bool {
-		_, native := expr.(hclsyntax.Expression)
-		return !native || len(callsIn(expr)) > 0
-	}
-	if !slices.ContainsFunc(exprs, mayCall) {
+	if !slices.ContainsFunc(exprs, func(expr hcl.Expression) bool { return len(callsIn(expr)) > 0 }) {
 		return nil
 	}
 	// A file's bytes are used as they are, since tofu derives the key from exactly those.

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
@@ -51,22 +50,34 @@ func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 				if s.sawWorkspace != nil {
 					*s.sawWorkspace = true
 				}
+				if name != "workspace" {
+					err = notStatic(traversal)
+				}
 			case "path", "key_provider", "each", "count":
 			default:
-				err = hclargs.ErrorAt(traversal.SourceRange(), "%s.%s is not known before a plan", root, name)
+				err = notStatic(traversal)
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
 	}
+	table := functions(s.rootDir, exprs)
+	if err := checkCalls(exprs, table); err != nil {
+		return nil, err
+	}
 	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.workspace)})
-	return &hcl.EvalContext{Functions: functions(s.rootDir, exprs), Variables: map[string]cty.Value{
+	return &hcl.EvalContext{Functions: table, Variables: map[string]cty.Value{
 		"var": cty.ObjectVal(named["var"]), "local": cty.ObjectVal(named["local"]), "terraform": workspace, "tofu": workspace,
 		"path": cty.ObjectVal(map[string]cty.Value{
 			"module": cty.StringVal(disk.Relative(s.rootDir, s.module.dir)), "root": cty.StringVal("."), "cwd": cty.StringVal(s.rootDir),
 		}),
 	}}, nil
+}
+
+func notStatic(traversal hcl.Traversal) error {
+	root, name := rootAndName(traversal)
+	return hclargs.ErrorAt(traversal.SourceRange(), "%s.%s is not known before a plan", root, name)
 }
 
 func rootAndName(traversal hcl.Traversal) (root, name string) {
@@ -126,20 +137,6 @@ func (m *module) uses(exprs ...hcl.Expression) usage {
 		}
 	}
 	return u
-}
-
-// callsIn returns the functions that an expression in native syntax calls.
-func callsIn(expr hcl.Expression) []string {
-	var names []string
-	if native, ok := expr.(hclsyntax.Expression); ok {
-		_ = hclsyntax.VisitAll(native, func(node hclsyntax.Node) hcl.Diagnostics {
-			if call, ok := node.(*hclsyntax.FunctionCallExpr); ok {
-				names = append(names, call.Name)
-			}
-			return nil
-		})
-	}
-	return names
 }
 
 // DependsOnWorkspace reports whether any of exprs uses terraform.workspace.

@@ -141,7 +141,7 @@ func (s *stateClient) BackupFiles() ([]string, error) {
 	entries, err := os.ReadDir(filepath.Dir(s.path))
 	var paths []string
 	for _, entry := range entries {
-		if suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(s.path)); ok && backupSuffix.MatchString(suffix) && entry.Type().IsRegular() {
+		if suffix, ok := strings.CutPrefix(entry.Name(), filepath.Base(s.path)); ok && backupSuffix.MatchString(suffix) && !entry.IsDir() {
 			paths = append(paths, s.path+suffix)
 		}
 	}
