@@ -1,91 +1,72 @@
-// Package pipelines runs steps over targets, alone or in chains. Its folders
-// hold ready-made CI jobs.
+// Package pipelines runs steps over targets, alone or in chains. It is also the way
+// for another Go program to use tofuseal: see the examples. Backends and key providers
+// are added only inside this repository. The folders beside it hold ready-made CI jobs.
 package pipelines
 
 import (
+	"bytes"
 	"context"
-	"sync/atomic"
+	"io"
+	"os"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/tofuseal/tofuseal/internal/progress"
+	builtinbackends "github.com/tofuseal/tofuseal/internal/backends/builtin"
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/keys"
 	"github.com/tofuseal/tofuseal/internal/report"
+	builtinproviders "github.com/tofuseal/tofuseal/keyproviders/builtin"
 	"github.com/tofuseal/tofuseal/steps"
+	"github.com/tofuseal/tofuseal/steps/pull"
 )
 
-// Pipeline takes each stack through its steps, up to the first that does not succeed.
+// Pipeline says what a command does. Its effects come in this order:
+//
+//  1. Each stack goes through Steps, up to the first that does not succeed. A step
+//     that writes a state backs it up first, under the same lock.
+//  2. When all stacks are through, the steps that are Finishers finish, in order.
+//     That is when drop-fallback edits.
+//  3. Stacks that share an edited file are brought in step with it.
+//  4. With CountsPlaintext, the plaintext copies that remain are counted.
 type Pipeline struct {
 	Name  string
 	Steps []steps.Step
+	// ReportsBackups starts the report with a "backup" row for each state, which names the backup that a step took.
+	ReportsBackups  bool
+	CountsPlaintext bool
 }
-
-// The chains.
-var (
-	Encrypt = Pipeline{"run encrypt", []steps.Step{
-		steps.Backup, steps.VerifyLineage, steps.EncryptWithFallback, steps.ReEncrypt, steps.DropFallback, steps.VerifyDecrypt,
-	}}
-	Rotate = Pipeline{"run rotate", []steps.Step{
-		steps.Backup, steps.VerifyLineage, steps.ReEncrypt, steps.DropFallback, steps.VerifyDecrypt,
-	}}
-	Migrate = Pipeline{"run migrate", []steps.Step{
-		steps.Backup, steps.VerifyLineage, steps.Migrate, steps.VerifyLineage, steps.VerifyDecrypt,
-	}}
-)
 
 // Single is the pipeline of one step.
-func Single(step steps.Step) Pipeline { return Pipeline{step.Name, []steps.Step{step}} }
+func Single(step steps.Step) Pipeline { return Pipeline{Name: step.Name(), Steps: []steps.Step{step}} }
 
-// Run reports whatever happens, a failure to start included.
-func (p Pipeline) Run(ctx context.Context, arguments []string, options steps.Options, services steps.Services) *report.Report {
-	run, err := steps.NewRun(options, services, p.Steps...)
-	if err != nil {
-		return report.ForError(p.Name, err)
+// The types that a caller needs.
+type (
+	Options  = estate.Options
+	Keys     = keys.Flags
+	Services = estate.Services
+	Report   = report.Report
+	Result   = report.Result
+	Outcome  = report.Outcome
+	Reason   = fault.Reason
+)
+
+// DefaultServices has every backend and key provider, and the real disk. It prints nothing.
+func DefaultServices() Services {
+	return Services{
+		Backends: builtinbackends.Kinds(), Providers: builtinproviders.Kinds(), SaveFile: disk.Write, RemoveFile: os.Remove,
+		Messages: io.Discard, Output: io.Discard, Version: "tofuseal",
 	}
-	targets, err := run.Targets(ctx, arguments)
-	if err != nil {
-		return report.ForError(p.Name, err)
-	}
-	subjects := make([]*steps.Subject, len(targets))
-	for i, target := range targets {
-		subjects[i] = run.Subject(target)
-	}
-	p.takeAll(ctx, run, subjects)
-	run.Finish(ctx, subjects)
-	return run.Report(p.Name, subjects)
 }
 
-// takeAll goes on past a stack that fails. With --fail-fast it starts no more,
-// and lets those under way finish.
-func (p Pipeline) takeAll(ctx context.Context, run *steps.Run, subjects []*steps.Subject) {
-	messages := run.Messages
-	meter := progress.Start(messages, len(subjects))
-	run.Messages = meter
-	var group errgroup.Group
-	var failed atomic.Bool
-	group.SetLimit(run.Parallel)
-	for _, lane := range run.Lanes(ctx, subjects) {
-		group.Go(func() error {
-			for _, subject := range lane {
-				if run.FailFast && failed.Load() {
-					subject.Skip(p.Steps[0])
-				} else if p.take(ctx, subject); subject.Outcome() == report.Failed {
-					failed.Store(true)
-				}
-				meter.Done(subject.Name(), subject.Outcome())
-			}
-			return nil
-		})
+// ReadState returns the decrypted JSON of one state. target is a stack's directory, a file or a URL.
+func ReadState(ctx context.Context, target string, options Options, services Services) ([]byte, error) {
+	var payload bytes.Buffer
+	services.Output = &payload
+	if err := Single(pull.Step{}).Run(ctx, []string{target}, options, services).Err(); err != nil {
+		return nil, err
 	}
-	_ = group.Wait()
-	meter.Stop()
-	run.Messages = messages
+	return payload.Bytes(), nil
 }
 
-func (p Pipeline) take(ctx context.Context, subject *steps.Subject) {
-	defer subject.Release()
-	for _, step := range p.Steps {
-		if !subject.Do(ctx, step) {
-			return
-		}
-	}
-}
+// ReasonOf returns the stable code of an error from this package, as in the JSON report.
+func ReasonOf(err error) Reason { return fault.ReasonOf(err) }

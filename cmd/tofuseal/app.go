@@ -12,22 +12,21 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	builtinbackends "github.com/tofuseal/tofuseal/internal/backends/builtin"
 	"github.com/tofuseal/tofuseal/internal/ci"
-	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
-	builtinproviders "github.com/tofuseal/tofuseal/keyproviders/builtin"
-	"github.com/tofuseal/tofuseal/steps"
+	"github.com/tofuseal/tofuseal/pipelines"
 )
 
 // invocation is one command line: what its flags set, and how it ended.
 type invocation struct {
-	options        steps.Options
+	options        pipelines.Options
 	json           bool
 	junit          string
 	format         string
 	stdout, stderr io.Writer
+	// outputTaken is set where standard output has a state, and onlyLists for a deletion without --yes.
+	outputTaken, onlyLists bool
 	// annotations takes GitHub's workflow commands, and is nil elsewhere.
 	annotations io.Writer
 	code        int
@@ -93,11 +92,11 @@ func suggest(c *cli.Context, typed string) string {
 	return cli.SuggestCommand(c.Command.Subcommands, typed)
 }
 
-func (in *invocation) services() steps.Services {
-	return steps.Services{
-		Backends: builtinbackends.Kinds(), Providers: builtinproviders.Kinds(), SaveFile: disk.Write, RemoveFile: os.Remove,
-		Messages: in.stderr, Output: in.stdout, Version: "tofuseal " + version, LockNote: ci.RunURL(),
-	}
+func (in *invocation) services() pipelines.Services {
+	services := pipelines.DefaultServices()
+	services.Messages, services.Output = in.stderr, in.stdout
+	services.Version, services.LockNote = "tofuseal "+version, ci.RunURL()
+	return services
 }
 
 // finish prints the report, and sets the exit code.
@@ -110,7 +109,7 @@ func (in *invocation) finish(r *report.Report) {
 		err = in.print(ci.Defuse, r.WriteGraph)
 	case r.Audit != nil:
 		err = in.writeAudit(r.Audit)
-	case r.Command != steps.Pull.Name || in.options.Out != "":
+	case !in.outputTaken:
 		err = in.print(ci.Defuse, r.WriteTable)
 	}
 	r.WriteProblems(in.stderr)

@@ -11,24 +11,29 @@ import (
 	"github.com/tofuseal/tofuseal/internal/ci"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/git"
+	"github.com/tofuseal/tofuseal/internal/leftovers"
 	"github.com/tofuseal/tofuseal/internal/report"
-	"github.com/tofuseal/tofuseal/steps"
+	auditstep "github.com/tofuseal/tofuseal/steps/audit"
+	"github.com/tofuseal/tofuseal/steps/purge"
 )
 
-func (in *invocation) leftoverFlags() flags {
-	o := &in.options
-	return slices.Concat(flags{
-		list("skip-files", &o.SkipFiles, "leave out the files at or below `PATTERN`, such as test/fixtures"),
-		text("from", &o.Former, "also the `SOURCE` that the state was migrated from: a URL, or a file that holds a backend block"),
-	}, in.keyFlags(opening), in.backupDirFlag())
+func skipFilesFlag(where *leftovers.Options) cli.Flag {
+	return list("skip-files", &where.SkipFiles, "leave out the files at or below `PATTERN`, such as test/fixtures")
+}
+
+func formerLocationFlag(where *leftovers.Options) cli.Flag {
+	return text("from", &where.From, "also the `SOURCE` that the state was migrated from: a URL, or a file that holds a backend block")
 }
 
 func (in *invocation) audit() *cli.Command {
-	command := in.step(helpers, steps.Audit, "find the plaintext that encryption leaves behind, and the secrets to rotate", "tofuseal audit ./... --format sarif",
+	var step auditstep.Step
+	command := in.step(helpers, &step, "find the plaintext that encryption leaves behind, and the secrets to rotate",
+		"tofuseal audit ./... --format sarif",
 		flags{
 			text("format", &in.format, "the report's `FORMAT`: table (the default), json, markdown or sarif"),
-			list("ignore", &in.options.Ignore, "accept the findings of `RULE`: "+audit.RuleNames()),
-		}, in.leftoverFlags())
+			list("ignore", &step.Ignore, "accept the findings of `RULE`: "+audit.RuleNames()),
+			skipFilesFlag(&step.Where), formerLocationFlag(&step.Where),
+		}, in.keyFlags(opening), in.backupDirFlag())
 	command.Before = func(*cli.Context) error {
 		if !slices.Contains([]string{"", "table", "json", "markdown", "sarif"}, in.format) {
 			return fmt.Errorf("--format takes table, json, markdown or sarif, not %q", in.format)
@@ -40,13 +45,18 @@ func (in *invocation) audit() *cli.Command {
 }
 
 func (in *invocation) purge() *cli.Command {
-	o := &in.options
-	return in.step(single, steps.Purge, "back up and delete the plaintext copies that audit finds; without --yes, list them", "tofuseal purge --yes",
+	var step purge.Step
+	command := in.step(single, &step, "back up and delete the plaintext copies that audit finds; without --yes, list them", "tofuseal purge --yes",
 		flags{
-			consent("yes", &o.Yes, "back up and delete the copies, in place of listing them"),
-			list("adopt", &o.Adopt, "take copies with this earlier `LINEAGE` for the stack's own"),
-			span("lock-timeout", &o.LockTimeout, "wait up to `DURATION` for somebody else's lock"),
-		}, in.leftoverFlags(), in.backupKeyFlag(), in.dryRunFlag())
+			consent("yes", &step.Yes, "back up and delete the copies, in place of listing them"),
+			typedOnly(list("adopt", &step.Where.Adopt, "take copies with this earlier `LINEAGE` for the stack's own")),
+			skipFilesFlag(&step.Where), typedOnly(formerLocationFlag(&step.Where)),
+		}, in.lockTimeoutFlag(), in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag(), in.dryRunFlag())
+	command.Before = func(*cli.Context) error {
+		in.onlyLists = !step.Yes
+		return nil
+	}
+	return command
 }
 
 func (in *invocation) writeAudit(found *audit.Report) error {
@@ -72,7 +82,7 @@ func (in *invocation) sayWhatRemains(r *report.Report) {
 	switch {
 	case r.Remaining != nil:
 		fmt.Fprintf(in.stderr, "\n%s\n", r.Remaining)
-	case r.Command == steps.Purge.Name && !in.options.Yes && slices.ContainsFunc(r.Results, listed):
+	case in.onlyLists && slices.ContainsFunc(r.Results, listed):
 		fmt.Fprintln(in.stderr, "Nothing was deleted. With --yes, each of these is encrypted into a backup and then deleted.")
 	}
 }

@@ -27,8 +27,10 @@ var ballast []byte //nolint:unused // Being there is its use.
 
 func main() {
 	// Garbage may reach half of what is in use, plus half the ballast.
-	ballast = make([]byte, 48<<20)
-	debug.SetGCPercent(50)
+	if os.Getenv("GOGC") == "" {
+		ballast = make([]byte, 48<<20)
+		debug.SetGCPercent(50)
+	}
 	// Signals are caught until the end: a second one must not leave a lock behind.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// Nor must a reader of the output that goes away.

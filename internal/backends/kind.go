@@ -64,6 +64,9 @@ type Address struct {
 	// Defaults are safe choices that the URL did not make, such as taking a lock.
 	// They yield to Args and to settings inherited from a migration's source.
 	Defaults hclargs.Values
+	// LockingUnknown is set if tofu may lock this state in a way that the URL does
+	// not tell. It says how to state that, to end the sentence "Name the stack, or ...".
+	LockingUnknown string
 	// Workspace is the one that the URL names within that backend.
 	Workspace string
 }

@@ -26,6 +26,16 @@ const (
 	Opaque Form = "opaque"
 )
 
+// KeyRole says which key tofuseal encrypted a backup with.
+type KeyRole string
+
+const (
+	// StateKey is the primary, or --key.
+	StateKey KeyRole = "state"
+	// RecoveryKey is --backup-key.
+	RecoveryKey KeyRole = "recovery"
+)
+
 // Manifest describes a backup. It has no digest of a plaintext that is sealed,
 // since that would let somebody test guesses at its secrets.
 type Manifest struct {
@@ -42,6 +52,8 @@ type Manifest struct {
 	// Keys are the names of the backup's key metadata.
 	Keys        []string          `json:"keys"`
 	KeyVersions map[string]string `json:"key_versions,omitempty"`
+	// KeyRole is empty for a backup that is as stored. Older manifests lack it.
+	KeyRole KeyRole `json:"key_role,omitempty"`
 	// Encryption is the inside of an encryption block that opens the backup.
 	Encryption string `json:"encryption,omitempty"`
 	// SHA256 is the digest of the backup file.

@@ -85,9 +85,9 @@ func (s *Store) backup(name string, m Manifest) Backup {
 }
 
 // Save stores data and reads it back. The manifest comes last, so a backup that
-// has one is whole. Each of between may add to it, with data no longer held in
-// memory; if one fails, no backup is left and its error is returned as it is.
-func (s *Store) Save(ctx context.Context, m Manifest, data []byte, between ...func(*Manifest) error) (Backup, error) {
+// has one is whole. complete may add to it, with data no longer held in
+// memory; if that fails, no backup is left and its error is returned as it is.
+func (s *Store) Save(ctx context.Context, m Manifest, data []byte, complete func(*Manifest) error) (Backup, error) {
 	m.FormatVersion, m.Time, m.Keys = formatVersion, time.Now().UTC(), append([]string{}, m.Keys...)
 	name := s.folder(StateID{m.Location, m.Server}) + newName(m)
 	digest := make(chan string, 1)
@@ -96,11 +96,9 @@ func (s *Store) Save(ctx context.Context, m Manifest, data []byte, between ...fu
 	if m.SHA256 = <-digest; err != nil {
 		return Backup{}, s.notStored(m, err)
 	}
-	for _, complete := range between {
-		if err := complete(&m); err != nil {
-			_ = s.bucket.Delete(ctx, name) // List passes over it if it stays.
-			return Backup{}, err
-		}
+	if err := complete(&m); err != nil {
+		_ = s.bucket.Delete(ctx, name) // List passes over it if it stays.
+		return Backup{}, err
 	}
 	manifest, err := versioned.Encode(m)
 	if err == nil {

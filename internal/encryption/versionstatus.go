@@ -52,9 +52,3 @@ func (o Opened) Versions() map[string]string {
 	}
 	return versions
 }
-
-// Managed returns the provider, if its key can itself be a resource.
-func (k UsedKey) Managed() (keyproviders.Managed, bool) {
-	managed, ok := k.provider.(keyproviders.Managed)
-	return managed, ok
-}

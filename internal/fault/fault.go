@@ -65,3 +65,11 @@ func HintOf(err error) string {
 		err = e.cause
 	}
 }
+
+// WithDefaultHint gives err a hint, unless it has one.
+func WithDefaultHint(err error, hint string) error {
+	if HintOf(err) != "" {
+		return err
+	}
+	return New(ReasonOf(err), "%w", err).WithHint("%s", hint)
+}

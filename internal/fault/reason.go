@@ -22,6 +22,7 @@ const (
 	WrongKey         Reason = "wrong-key"         // No configured key opens the state.
 	NeedsFallback    Reason = "needs-fallback"    // The state opens, but not with the primary alone.
 	RenamedProvider  Reason = "renamed-provider"  // The key is right, but its metadata is stored under another name.
+	OwnKey           Reason = "own-key"           // The key is a resource of the state that it would encrypt.
 	ContextChanged   Reason = "context-changed"   // The aad or the encryption context differs from the one written with.
 	KeyDisabled      Reason = "key-disabled"      // The key, or the version that wraps the state, is disabled or destroyed.
 	PermissionDenied Reason = "permission-denied" // Credentials are missing, expired or not allowed to do this.

@@ -119,3 +119,10 @@ func IsSensitive(value cty.Value) bool {
 	_, marked := marks[Sensitive]
 	return marked
 }
+
+// Same reports whether two values are set and equal, whether or not they are sensitive.
+func Same(a, b cty.Value) bool {
+	a, _ = a.UnmarkDeep()
+	b, _ = b.UnmarkDeep()
+	return !a.IsNull() && !b.IsNull() && a.RawEquals(b)
+}

@@ -63,3 +63,7 @@ func Reserve(ctx context.Context, size int64) error {
 	c.held = size
 	return nil
 }
+
+// Unbudgeted returns a context in which reads never wait for room. It is for work
+// that other tasks wait for, since they may hold all the room meanwhile.
+func Unbudgeted(ctx context.Context) context.Context { return context.WithValue(ctx, claimKey{}, nil) }

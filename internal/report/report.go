@@ -4,6 +4,7 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
@@ -101,10 +102,24 @@ func (r *Result) Skip() {
 	r.Outcome, r.Reason, r.Message = Waiting, fault.Interrupted, "not started, because another stack failed (--fail-fast)"
 }
 
-// FailForNoState records that no target had a state.
-func (r *Report) FailForNoState() {
-	none := fault.New(fault.NotFound, "no state was found").WithHint("Check the targets, --workspace and --backend-config.")
-	r.Results = append(r.Results, ForError(r.Command, none).Results...)
+// ErrNoState is for a run in which no target had a state.
+var ErrNoState = fault.New(fault.NotFound, "no state was found").WithHint("Check the targets, --workspace and --backend-config.")
+
+// MarkDryRun says of everything that the steps changed that it only would have.
+func (r *Report) MarkDryRun() {
+	for _, result := range r.Results {
+		if result.Outcome == Changed {
+			result.Outcome = WouldChange
+		}
+	}
+}
+
+// Err returns the first failure or wait, or nil if the run is done.
+func (r *Report) Err() error {
+	if i := slices.IndexFunc(r.Results, (*Result).Stopped); i >= 0 {
+		return fault.New(r.Results[i].Reason, "%s", r.Results[i].Message).WithHint("%s", r.Results[i].Hint)
+	}
+	return nil
 }
 
 // Note adds to the message.

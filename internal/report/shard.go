@@ -63,7 +63,7 @@ func Merge(paths []string) *Report {
 	if err := checkComplete(parts); err != nil {
 		merged.Results = append(merged.Results, ForError(command, err).Results...)
 	} else if Overall(merged.Results) == Absent {
-		merged.FailForNoState()
+		merged.Results = append(merged.Results, ForError(merged.Command, ErrNoState).Results...)
 	}
 	return merged
 }

@@ -33,7 +33,12 @@ func parseURL(u *url.URL) (backends.Address, error) {
 		pairs["lock_address"], pairs["unlock_address"] = "", ""
 	}
 	values := hclargs.Strings(pairs).With(backends.QueryArgs(withParameters(u, isArgument)))
-	return backends.Address{Type: "http", Args: values, Workspace: backends.DefaultWorkspace}, nil
+	a := backends.Address{Type: "http", Args: values, Workspace: backends.DefaultWorkspace}
+	fromEnvironment := os.Getenv("TF_HTTP_LOCK_ADDRESS") != "" && values["lock_address"].IsNull()
+	if values.Text("lock_address") == "" && !u.Query().Has("lock_address") && !fromEnvironment {
+		a.LockingUnknown = "add what its backend block says: ?lock_address=URL&unlock_address=URL, or ?lock_address= for no lock."
+	}
+	return a, nil
 }
 
 func isArgument(parameter string) bool {

@@ -44,7 +44,11 @@ func address(u *url.URL, key, workspace string) (backends.Address, error) {
 	}
 	defaults, err := defaultsFor(query)
 	values := backends.QueryArgs(u).With(hclargs.Strings(map[string]string{"bucket": u.Host, "key": key}))
-	return backends.Address{Type: "s3", Args: values, Defaults: defaults, Workspace: workspace}, err
+	a := backends.Address{Type: "s3", Args: values, Defaults: defaults, Workspace: workspace}
+	if !query.Has("use_lockfile") && !query.Has("dynamodb_table") {
+		a.LockingUnknown = "add what its backend block says: ?use_lockfile=true, ?dynamodb_table=NAME, or ?use_lockfile=false for no lock."
+	}
+	return a, err
 }
 
 // defaultsFor chooses so that tofu, too, can use the block that a URL makes.

@@ -99,18 +99,3 @@ func TestAuditNamesRetiredKeysAndAsksNoKeyService(t *testing.T) {
 	assert.Empty(t, second.Take())
 	stack.Run("audit", "--ignore", "retired-key")
 }
-
-func TestWarningOfAKeyInItsOwnState(t *testing.T) {
-	t.Parallel()
-	key, bucket := aws.NewKey(t), aws.NewBucket(t, aws.Locks{File: true})
-	bucket.Put(aws.StateKey, fmt.Appendf(nil, `{"version":4,"terraform_version":"1.9.1","serial":1,"lineage":"l","resources":[
-		{"mode":"data","type":"aws_kms_key","name":"read","instances":[{"attributes":{"arn":%[1]q}}]},
-		{"mode":"managed","type":"aws_kms_key","name":"state","instances":[{"attributes":{"arn":%[1]q}}]}]}`, key.ARN))
-	stack := cli.NewStack(t, bucket.Store)
-	const warning = "depends on aws_kms_key.state, a resource of that very state"
-	assert.NotContains(t, stack.Report(0, "encrypt-with-fallback", "--key", aws.FakeKey(t).Flag, "--dry-run").Messages, "depends on")
-	assert.Contains(t, stack.Report(0, "encrypt-with-fallback", "--key", key.ARN, "--config-only").Messages, warning)
-	messages := stack.Report(0, "encrypt-with-fallback").Messages
-	assert.Contains(t, messages, warning)
-	assert.NotContains(t, messages, "aws_kms_key.read")
-}

@@ -12,8 +12,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/statefile"
-	"github.com/tofuseal/tofuseal/pipelines"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 const leftoverName = "pulled.json"
@@ -21,20 +19,20 @@ const leftoverName = "pulled.json"
 var leftover = condition{content: 2, serial: 3}
 
 var purges = []scenario{
-	{name: "purge", pipeline: pipelines.Single(steps.Purge), before: under(plain, 4, newKey), after: under(newKey, 5, newKey),
-		options: func(w *world) steps.Options {
+	{name: "purge", command: "purge", before: under(plain, 4, newKey), after: under(newKey, 5, newKey),
+		options: func(w *world) flags {
 			w.put(w.store, "default", w.sealed(newKey, under(newKey, 5).payload("default")))
 			w.write(leftoverName, string(leftover.payload("default")))
 			w.purgeable = w.plaintextCopies()
-			return steps.Options{Yes: true}
+			return flags{Yes: true}
 		}},
-	{name: "purge-source", pipeline: pipelines.Single(steps.Purge), before: plaintext, after: under(newKey, 5, newKey, plain),
-		options: func(w *world) steps.Options {
+	{name: "purge-source", command: "purge", before: plaintext, after: under(newKey, 5, newKey, plain),
+		options: func(w *world) flags {
 			w.destination = site.Local(w.t)
-			w.mustRun(pipelines.Single(steps.Migrate), toDestinationWithNewKey(w))
+			w.mustRun("migrate", toDestinationWithNewKey(w))
 			require.NoError(w.t, os.RemoveAll(w.backups))
 			w.purgeable = w.plaintextCopies()
-			return steps.Options{Yes: true}
+			return flags{Yes: true}
 		}},
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/stack"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 const readerDir = "reader"
@@ -21,7 +20,7 @@ const readerDir = "reader"
 // isRead is true on the local backend alone, since a reader's files are edited the same way on any.
 func (s scenario) isRead(w *world) bool {
 	staysLocal := w.store.Type == backends.LocalType && (s.moves == stays || w.destination.Type == backends.LocalType)
-	return staysLocal && s.pipeline.Name != steps.Purge.Name
+	return staysLocal && s.command != "purge"
 }
 
 // addReader makes a second stack, which reads the default workspace with that chain.

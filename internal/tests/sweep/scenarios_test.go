@@ -10,8 +10,6 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures"
 	"github.com/tofuseal/tofuseal/internal/backends/backendtest"
 	"github.com/tofuseal/tofuseal/internal/pins"
-	"github.com/tofuseal/tofuseal/pipelines"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 // condition is a stack at rest: its chain, and what each of its states is.
@@ -44,13 +42,13 @@ const (
 // scenario is one command, and what it makes of a stack.
 type scenario struct {
 	name          string
-	pipeline      pipelines.Pipeline
+	command       command
 	before, after condition
 	moves         direction
 	// occupant is what a migration's destination holds at first.
 	occupant *condition
 	// options may set up more, and check is what else holds at the end.
-	options func(*world) steps.Options
+	options func(*world) flags
 	check   func(*world)
 	// chained scenarios have two workspaces, where the backend can.
 	chained bool
@@ -66,23 +64,23 @@ func under(method string, serial uint64, chain ...string) condition {
 	return condition{chain: chain, method: method, serial: serial}
 }
 
-func withNewKey(w *world) steps.Options {
-	return steps.Options{Key: w.keys[newKey].Flag, KeyName: "new", LastLocation: true}
+func withNewKey(w *world) flags {
+	return flags{Key: w.keys[newKey].Flag, KeyName: "new", LastLocation: true}
 }
 
-func toDestination(w *world) steps.Options {
-	w.mustRun(pipelines.Single(steps.VerifyLineage), steps.Options{Pin: true})
-	return steps.Options{To: w.write("destination.hcl", w.destination.Block())}
+func toDestination(w *world) flags {
+	w.mustRun("verify-lineage", flags{Pin: true})
+	return flags{To: w.write("destination.hcl", w.destination.Block())}
 }
 
-func toDestinationWithNewKey(w *world) steps.Options {
+func toDestinationWithNewKey(w *world) flags {
 	options := withNewKey(w)
 	options.To = toDestination(w).To
 	return options
 }
 
-func forced(options func(*world) steps.Options) func(*world) steps.Options {
-	return func(w *world) steps.Options {
+func forced(options func(*world) flags) func(*world) flags {
+	return func(w *world) flags {
 		given := options(w)
 		given.Force, given.BackupKey = true, w.keys[newKey].Flag
 		return given
@@ -91,14 +89,14 @@ func forced(options func(*world) steps.Options) func(*world) steps.Options {
 
 func pinsHold(w *world) {
 	require.FileExists(w.t, filepath.Join(w.dir, pins.FileName))
-	w.mustRun(pipelines.Single(steps.VerifyLineage), steps.Options{})
+	w.mustRun("verify-lineage", flags{})
 }
 
-func from(copied condition) func(*world) steps.Options {
-	return func(w *world) steps.Options {
+func from(copied condition) func(*world) flags {
+	return func(w *world) flags {
 		path := filepath.Join(w.t.TempDir(), "errored.tfstate")
 		require.NoError(w.t, os.WriteFile(path, w.sealed(copied.method, copied.payload("default")), 0o600))
-		return steps.Options{From: path, BackupKey: w.keys[newKey].Flag}
+		return flags{From: path, BackupKey: w.keys[newKey].Flag}
 	}
 }
 
@@ -108,46 +106,46 @@ var (
 	stranger  = condition{method: plain, content: 3, serial: 2, foreign: true}
 
 	scenarios = []scenario{
-		{name: "backup", pipeline: pipelines.Single(steps.Backup), before: plaintext, after: plaintext,
-			options: func(w *world) steps.Options {
-				w.mustRun(pipelines.Single(steps.Backup), steps.Options{Key: w.keys[oldKey].Flag, KeyName: "old"})
-				return steps.Options{Key: w.keys[newKey].Flag, KeyName: "new", Keep: 1}
+		{name: "backup", command: "backup", before: plaintext, after: plaintext,
+			options: func(w *world) flags {
+				w.mustRun("backup", flags{Key: w.keys[oldKey].Flag, KeyName: "old"})
+				return flags{Key: w.keys[newKey].Flag, KeyName: "new", Keep: 1}
 			},
 			check: func(w *world) { require.Equal(w.t, []string{string(plaintext.payload("default"))}, w.backedUp()) }},
-		{name: "pin", pipeline: pipelines.Single(steps.VerifyLineage), before: plaintext, after: plaintext,
-			options: func(*world) steps.Options { return steps.Options{Pin: true} }, check: pinsHold},
-		{name: "encrypt-with-fallback", pipeline: pipelines.Single(steps.EncryptWithFallback),
+		{name: "pin", command: "verify-lineage", before: plaintext, after: plaintext,
+			options: func(*world) flags { return flags{Pin: true} }, check: pinsHold},
+		{name: "encrypt-with-fallback", command: "encrypt-with-fallback",
 			before: plaintext, after: under(newKey, 6, newKey, plain), options: withNewKey},
-		{name: "re-encrypt", pipeline: pipelines.Single(steps.ReEncrypt),
+		{name: "re-encrypt", command: "re-encrypt",
 			before: underOld, after: under(newKey, 6, newKey, oldKey), options: withNewKey},
-		{name: "drop-fallback", pipeline: pipelines.Single(steps.DropFallback),
+		{name: "drop-fallback", command: "drop-fallback",
 			before: under(newKey, 5, newKey, oldKey), after: under(newKey, 5, newKey),
-			options: func(*world) steps.Options { return steps.Options{LastLocation: true} }},
-		{name: "decrypt", pipeline: pipelines.Single(steps.Decrypt), before: underOld, after: under(plain, 6, plain),
-			options: func(*world) steps.Options { return steps.Options{LastLocation: true} }},
-		{name: "restore", pipeline: pipelines.Single(steps.Restore), before: plaintext,
+			options: func(*world) flags { return flags{LastLocation: true} }},
+		{name: "decrypt", command: "decrypt", before: underOld, after: under(plain, 6, plain),
+			options: func(*world) flags { return flags{LastLocation: true} }},
+		{name: "restore", command: "restore", before: plaintext,
 			after: condition{method: plain, content: 3, serial: 8}, options: from(condition{method: plain, content: 3, serial: 7})},
-		{name: "restore-forced", pipeline: pipelines.Single(steps.Restore), before: plaintext,
+		{name: "restore-forced", command: "restore", before: plaintext,
 			after: condition{method: plain, content: 3, serial: 6, foreign: true}, options: forced(from(stranger))},
-		{name: "migrate-forced", pipeline: pipelines.Single(steps.Migrate), moves: into, occupant: &stranger,
+		{name: "migrate-forced", command: "migrate", moves: into, occupant: &stranger,
 			before: plaintext, after: plaintext, options: forced(toDestination), check: pinsHold},
-		{name: "migrate-out", pipeline: pipelines.Single(steps.Migrate), moves: outOf,
+		{name: "migrate-out", command: "migrate", moves: outOf,
 			before: plaintext, after: under(newKey, 5, newKey, plain), options: toDestinationWithNewKey, check: pinsHold},
-		{name: "migrate-in", pipeline: pipelines.Single(steps.Migrate), moves: into,
+		{name: "migrate-in", command: "migrate", moves: into,
 			before: plaintext, after: plaintext, options: toDestination, check: pinsHold},
-		{name: "unlock", pipeline: pipelines.Single(steps.Unlock), before: plaintext, after: plaintext,
-			options: func(w *world) steps.Options {
+		{name: "unlock", command: "unlock", before: plaintext, after: plaintext,
+			options: func(w *world) flags {
 				lock := backendtest.NewLock()
 				stateClient := w.stateClient(w.store, "default")
 				require.NoError(w.t, stateClient.Lock(w.t.Context(), lock))
 				holder, err := stateClient.Holder(w.t.Context())
 				require.NoError(w.t, err)
-				return steps.Options{LockID: cmp.Or(holder.ID, lock.ID)}
+				return flags{LockID: cmp.Or(holder.ID, lock.ID)}
 			}},
 
-		{name: "run-encrypt", pipeline: pipelines.Encrypt, chained: true, before: plaintext, after: under(newKey, 6, newKey), options: withNewKey},
-		{name: "run-rotate", pipeline: pipelines.Rotate, chained: true, before: underOld, after: under(newKey, 6, newKey), options: withNewKey},
-		{name: "run-migrate", pipeline: pipelines.Migrate, chained: true, moves: into,
+		{name: "run-encrypt", command: "run encrypt", chained: true, before: plaintext, after: under(newKey, 6, newKey), options: withNewKey},
+		{name: "run-rotate", command: "run rotate", chained: true, before: underOld, after: under(newKey, 6, newKey), options: withNewKey},
+		{name: "run-migrate", command: "run migrate", chained: true, moves: into,
 			before: underOld, after: underOld, options: toDestination, check: pinsHold},
 	}
 )

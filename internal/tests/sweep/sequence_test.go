@@ -18,8 +18,6 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/statefile"
-	"github.com/tofuseal/tofuseal/pipelines"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 // drawPayload returns a state in any layout, with a marker in the place of its serial.
@@ -47,11 +45,11 @@ func TestAnyPayloadSurvivesAnySequenceOfSteps(t *testing.T) {
 	l := newLab(t, aws.FakeStore)
 	gitlab.Store(t).Env.Apply(t)
 	newStore := rapid.SampledFrom([]func(testing.TB) site.Store{site.Local, aws.FakeStore, gitlab.Store})
-	commands := []pipelines.Pipeline{pipelines.Encrypt, pipelines.Rotate, pipelines.Migrate}
-	for _, step := range []steps.Step{steps.Backup, steps.EncryptWithFallback, steps.ReEncrypt, steps.DropFallback, steps.Decrypt, steps.Migrate, steps.Restore, steps.Purge} {
-		commands = append(commands, pipelines.Single(step))
+	commands := []command{
+		"run encrypt", "run rotate", "run migrate",
+		"backup", "encrypt-with-fallback", "re-encrypt", "drop-fallback", "decrypt", "migrate", "restore", "purge",
 	}
-	succeeded := map[string]bool{}
+	succeeded := map[command]bool{}
 	seeded.Check(t, 20, func(r *rapid.T) {
 		stores := []site.Store{newStore.Draw(r, "store")(t)}
 		w, payload := l.newWorld(caseOf{t, r}, stores[0], nil), drawPayload(r)
@@ -60,27 +58,27 @@ func TestAnyPayloadSurvivesAnySequenceOfSteps(t *testing.T) {
 		w.put(stores[0], "default", []byte(withSerial(serial)))
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(commands)-1), 8, 12).Draw(r, "commands") {
 			command, key := commands[i], rapid.SampledFrom([]string{oldKey, newKey}).Draw(r, "key")
-			options := steps.Options{Key: l.keys[key].Flag, From: backup, Yes: true}
+			options := flags{Key: l.keys[key].Flag, From: backup, Yes: true}
 			if rapid.Bool().Draw(r, "keyless") {
 				options.Key = ""
 			}
-			if strings.HasSuffix(command.Name, "migrate") {
+			if strings.HasSuffix(string(command), "migrate") {
 				// Also back to where it was, or to where it is.
 				stores = append(stores, newStore.Draw(r, "store")(t))
 				options.To = w.write("destination.hcl", rapid.SampledFrom(stores).Draw(r, "destination").Block())
 			}
-			if command.Name != steps.Restore.Name {
+			if command != "restore" {
 				options.From = ""
 			}
 			report, shown := w.run(&faults.Injector{}, command, options)
 			refusals := []fault.Reason{fault.Usage, fault.NoKey, fault.NotEncrypted, fault.NeedsFallback}
 			require.True(r, report.ExitCode() == 0 || slices.Contains(refusals, report.Results[len(report.Results)-1].Reason), shown)
 			for _, row := range slices.Backward(report.Results) {
-				if row.Backup != "" && row.Step != steps.Restore.Name && row.Step != steps.Purge.Name {
+				if row.Backup != "" && row.Step != "restore" && row.Step != "purge" {
 					backup = row.Backup
 				}
 			}
-			succeeded[command.Name] = succeeded[command.Name] || report.ExitCode() == 0
+			succeeded[command] = succeeded[command] || report.ExitCode() == 0
 
 			store, chain := w.configured()
 			live := w.see(store, "default", chain)
@@ -93,7 +91,7 @@ func TestAnyPayloadSurvivesAnySequenceOfSteps(t *testing.T) {
 		}
 	})
 	for _, command := range commands {
-		require.True(t, succeeded[command.Name], "%s never applied", command.Name)
+		require.True(t, succeeded[command], "%s never applied", command)
 	}
 }
 

@@ -19,8 +19,6 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/report"
-	"github.com/tofuseal/tofuseal/pipelines"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 var everything = flag.Bool("everything", false, "also run the cases that repeat others")
@@ -80,7 +78,7 @@ func (s scenario) repeats(fault faults.Fault, backendType string) bool {
 	return remote && strings.HasPrefix(fault.Name, "unlock") && fault.Mode != faults.Error
 }
 
-func (s scenario) setUp(t *testing.T, l *lab) (*world, steps.Options) {
+func (s scenario) setUp(t *testing.T, l *lab) (*world, flags) {
 	store, destination, workspaces := l.newStore(t), site.Store{}, []string{backends.DefaultWorkspace}
 	switch s.moves {
 	case outOf:
@@ -118,7 +116,7 @@ var earlier = condition{content: 1, serial: 4}
 
 // backupFile is the copy of the earlier state that tofu keeps beside a local one.
 func (s scenario) backupFile(w *world) string {
-	if w.store.Type != backends.LocalType || s.pipeline.Name == steps.Purge.Name {
+	if w.store.Type != backends.LocalType || s.command == "purge" {
 		return ""
 	}
 	return w.store.Args["path"].AsString() + ".backup"
@@ -129,7 +127,7 @@ func (s scenario) rehearse(t *testing.T, l *lab) []faults.Operation {
 	w, options := s.setUp(t, l)
 	first, second := &faults.Injector{}, &faults.Injector{}
 	for _, in := range []*faults.Injector{first, second} {
-		r, shown := w.run(in, s.pipeline, options)
+		r, shown := w.run(in, s.command, options)
 		require.Zero(t, r.ExitCode(), shown)
 		s.requireWhole(w, true)
 	}
@@ -142,7 +140,7 @@ func (s scenario) rehearse(t *testing.T, l *lab) []faults.Operation {
 func (s scenario) suffer(t *testing.T, l *lab, fault faults.Fault) {
 	w, options := s.setUp(t, l)
 	in := &faults.Injector{Fault: fault}
-	r, shown := w.run(in, s.pipeline, options)
+	r, shown := w.run(in, s.command, options)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log("The run with the fault said:\n" + shown)
@@ -156,7 +154,7 @@ func (s scenario) suffer(t *testing.T, l *lab, fault faults.Fault) {
 	}
 	mayBeLocked := in.Stopped() || strings.Contains(fault.Name, "unlock")
 	for range 1 + 2*len(w.workspaces) {
-		r, again := w.run(&faults.Injector{}, s.pipeline, options)
+		r, again := w.run(&faults.Injector{}, s.command, options)
 		if r.ExitCode() == report.ExitDone {
 			s.requireWhole(w, true)
 			return
@@ -172,7 +170,7 @@ var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --at (\S+))
 func (w *world) unlockAsTold(shown string) {
 	words := unlockCommand.FindStringSubmatch(strings.ReplaceAll(shown, "'", ""))
 	require.NotNil(w.t, words, shown)
-	r := w.mustRun(pipelines.Single(steps.Unlock), steps.Options{LockID: words[1], Source: words[2], Workspaces: strings.Fields(words[3])})
+	r := w.mustRun("unlock", flags{LockID: words[1], At: words[2], Workspaces: strings.Fields(words[3])})
 	require.True(w.t, slices.ContainsFunc(r.Results, func(row *report.Result) bool { return row.Outcome == report.Changed }),
 		"the printed command frees nothing:\n%s", shown)
 }

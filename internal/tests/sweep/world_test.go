@@ -28,7 +28,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	builtinproviders "github.com/tofuseal/tofuseal/keyproviders/builtin"
 	"github.com/tofuseal/tofuseal/pipelines"
-	"github.com/tofuseal/tofuseal/steps"
 )
 
 func TestMain(m *testing.M) {
@@ -163,10 +162,11 @@ func (w *world) put(store site.Store, workspace string, data []byte) {
 }
 
 // run is one process of tofuseal. Nothing that it prints may hold a secret.
-func (w *world) run(in *faults.Injector, pipeline pipelines.Pipeline, options steps.Options) (*report.Report, string) {
+func (w *world) run(in *faults.Injector, command command, options flags) (*report.Report, string) {
 	var printed bytes.Buffer
-	options.BackupDir = w.backups
-	r := pipeline.Run(w.t.Context(), []string{w.dir}, options, steps.Services{
+	common := options.options()
+	common.BackupDir = w.backups
+	r := command.pipeline(options).Run(w.t.Context(), []string{w.dir}, common, pipelines.Services{
 		Backends: in.Backends(table), Providers: in.Providers(builtinproviders.Kinds()), Messages: &printed, Output: &printed,
 		SaveFile: func(path string, perm fs.FileMode, parts ...[]byte) error {
 			return in.Store("save file", slices.Concat(parts...), func(data []byte) error { return disk.Write(path, perm, data) })
@@ -182,8 +182,8 @@ func (w *world) run(in *faults.Injector, pipeline pipelines.Pipeline, options st
 	return r, shown
 }
 
-func (w *world) mustRun(pipeline pipelines.Pipeline, options steps.Options) *report.Report {
-	r, shown := w.run(&faults.Injector{}, pipeline, options)
+func (w *world) mustRun(command command, options flags) *report.Report {
+	r, shown := w.run(&faults.Injector{}, command, options)
 	require.Zero(w.t, r.ExitCode(), shown)
 	return r
 }

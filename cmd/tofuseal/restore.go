@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/tofuseal/tofuseal/steps/pull"
+	"github.com/tofuseal/tofuseal/steps/restore"
+)
+
+func (in *invocation) restore() *cli.Command {
+	var step restore.Step
+	command := in.step(single, &step, "make a backup or another state file the live state; without --from, list the backups",
+		"tofuseal restore --from errored.tfstate",
+		flags{
+			typedOnly(text("from", &step.From, "a backup or state `FILE`, a bucket URL, or version:ID from the store's own history")),
+			consent("force", &step.Force, "replace a state of another lineage, or a fence"),
+		}, in.keyFlags(opening), in.plaintextFlag(), in.writeFlags())
+	command.Before = checkRestoreTarget
+	return command
+}
+
+func (in *invocation) pull() *cli.Command {
+	var step pull.Step
+	command := in.step(helpers, &step, "print the plaintext of one state, backup or plan file", "tofuseal pull --workspace prod --out prod.json",
+		flags{typedOnly(text("out", &step.Out, "write to `FILE`, readable only by you, in place of standard output"))},
+		in.keyFlags(opening), in.backupKeyFlag())
+	command.ArgsUsage = "[TARGET]"
+	command.Before = func(*cli.Context) error {
+		if in.outputTaken = step.Out == ""; in.json && in.outputTaken {
+			return errors.New("--json needs --out, since the report and the plaintext cannot both go to standard output")
+		}
+		return nil
+	}
+	return command
+}

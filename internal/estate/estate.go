@@ -1,0 +1,116 @@
+// Package estate is what a run observes: the stacks, their states and pins, and
+// who else uses those states. Every step reads it, and none looks for itself.
+//
+// It is lazy: a work tree is scanned, and the default branch fetched, only when
+// a step asks something that needs them. It hands package state the guard that
+// every write and deletion passes.
+package estate
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/console"
+	"github.com/tofuseal/tofuseal/internal/effects"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/statefile"
+	"github.com/tofuseal/tofuseal/internal/targets"
+	"github.com/tofuseal/tofuseal/internal/workers"
+)
+
+const (
+	// bytesInFlight bounds the stored bytes being worked on at once.
+	bytesInFlight = 32 << 20
+	// bytesKept bounds the stored bytes that wait in memory for a later step.
+	bytesKept = 32 << 20
+)
+
+// Estate is what the stacks of one run share. It is safe for concurrent use.
+type Estate struct {
+	Options Options
+	Scope   Scope
+	Console *console.Console
+	Pool    *workers.Pool
+	Editor  *configedit.Editor
+	Keyring *encryption.Keyring
+	Cache   *memo.Cache
+	// Output takes what pull prints.
+	Output io.Writer
+
+	finder  targets.Finder
+	states  *state.Services
+	effects effects.Effects
+}
+
+// New checks the options, and contacts nothing.
+func New(options Options, scope Scope, services Services) (*Estate, error) {
+	options.DryRun = options.DryRun || scope.DryRun
+	options.Parallel = cmp.Or(options.Parallel, DefaultParallel)
+	if options.Parallel < 1 {
+		return nil, fault.New(fault.Usage, "--parallel must be at least 1")
+	}
+	e := &Estate{
+		Options: options, Scope: scope, Output: services.Output, Cache: &memo.Cache{},
+		Console: console.New(services.Messages), Pool: workers.NewPool(options.Parallel, bytesInFlight),
+	}
+	e.Keyring = encryption.NewKeyring(services.Providers, e.Cache)
+	if err := options.Keys.Validate(e.Keyring); err != nil {
+		return nil, err
+	}
+	store, err := backups.Open(services.Backends, cmp.Or(options.BackupDir, backups.DefaultDir), e.Cache)
+	if err != nil {
+		return nil, err
+	}
+	store.OnDamaged = func(err error) { e.Console.Warn("a backup is left out, because %v", err) }
+
+	current := &stack.Files{}
+	e.effects = &effects.Real{Backups: store, Write: services.SaveFile, Remove: services.RemoveFile}
+	if options.DryRun {
+		e.effects = effects.DryRun{Config: current}
+	}
+	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console}
+	e.Editor = &configedit.Editor{
+		Original: &stack.Files{}, Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
+		Secrets: slices.Concat(e.Keyring.SecretArguments(), services.Backends.SecretArguments()),
+	}
+	e.states = &state.Services{
+		Backends: services.Backends, Backups: store, Effects: e.effects, Cache: e.Cache, Console: e.Console,
+		Kept: state.NewAllowance(bytesKept), Writes: scope.Writes, LockTimeout: options.LockTimeout,
+		Version: services.Version, LockNote: services.LockNote,
+	}
+	return e, nil
+}
+
+// Touched reports whether the run has tried to change anything.
+func (e *Estate) Touched() bool { return e.effects.Touched() }
+
+// BackupRoot is the backup store's absolute path, or its URL.
+func (e *Estate) BackupRoot() string { return e.states.Backups.Root() }
+
+// FetchFile reads a backup, or any state or plan, by its path or bucket URL. The manifest is nil if it has none.
+func (e *Estate) FetchFile(ctx context.Context, location string) (*statefile.File, *backups.Manifest, error) {
+	return backups.Fetch(ctx, e.states.Backends, e.states.Backups.Reach(location), e.Cache)
+}
+
+// SaveOutput writes a file that only its owner can read.
+func (e *Estate) SaveOutput(path string, data []byte) error {
+	return e.effects.SaveFile(path, 0o600, data)
+}
+
+// Kinds describes the backends. Their functions that open a store are nil.
+func (e *Estate) Kinds() backends.Table {
+	kinds := slices.Clone(e.states.Backends)
+	for i := range kinds {
+		kinds[i].Open, kinds[i].OpenBucket = nil, nil
+	}
+	return kinds
+}

@@ -1,0 +1,107 @@
+package estate
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/targets"
+)
+
+// FindReaders indexes the work tree as the run found it. A file or URL has none.
+func (s *Stack) FindReaders(ctx context.Context) (err error) {
+	if s.Readers == nil && !s.Detached() {
+		s.Readers, err = s.Estate.readersIn(ctx, s.Target.WorkTree())
+	}
+	return err
+}
+
+func (e *Estate) readersIn(ctx context.Context, root string) (*readers.Index, error) {
+	return memo.Get(e.Cache, root, func() (*readers.Index, error) {
+		tree, err := e.Tree(root)
+		if err != nil {
+			return nil, err
+		}
+		inputs := func(ctx context.Context, dir string) (stack.Inputs, error) {
+			return e.inputsOf(ctx, targets.Target{Dir: dir, Base: root, Found: true})
+		}
+		opens := func(reader, writer *encryption.Method) bool { return reader.Opens(ctx, writer) }
+		tools := readers.Tools{Inputs: inputs, Opens: opens, Backends: e.states.Backends, Keyring: e.Keyring, Cache: e.Cache}
+		return readers.Build(ctx, tree, e.Editor.Original, tools), ctx.Err()
+	})
+}
+
+// Sharer returns another stack of the work tree, as the run has edited it so far.
+func (s *Stack) Sharer(dir string) *Stack {
+	other := s.Estate.NewStack(targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true})
+	other.files, other.Readers = s.Estate.Editor.Current, s.Readers
+	return other
+}
+
+// AsRead is a state as the index of readers knows it.
+func AsRead(h *state.Handle) readers.State {
+	return readers.State{Workspace: h.Workspace, Location: h.Location(), Server: h.Store.Traits.Server}
+}
+
+// ReadsOf returns the data sources that read any of those states.
+func (s *Stack) ReadsOf(states ...*state.Handle) (reads []readers.Read) {
+	if s.Readers != nil {
+		for _, h := range states {
+			reads = append(reads, s.Readers.Of(AsRead(h))...)
+		}
+	}
+	return reads
+}
+
+// EditReaders saves the edits that can be made, even if others cannot.
+func (s *Stack) EditReaders(edit func(*stack.Files) []readers.Outcome) (changed bool, err error) {
+	var outcomes []readers.Outcome
+	changed, err = s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
+		outcomes = edit(draft)
+		return in, nil
+	})
+	if err != nil {
+		return changed, err
+	}
+	return changed, s.Estate.JudgeReaders(outcomes)
+}
+
+// JudgeReaders returns one error for all the readers that need a person.
+func (e *Estate) JudgeReaders(outcomes []readers.Outcome) (err error) {
+	for _, outcome := range outcomes {
+		for _, warning := range outcome.Warnings {
+			e.Console.Warn("%s: %s.", disk.Display(outcome.Dir), warning)
+		}
+		for _, variable := range outcome.Variables {
+			e.Console.SayOnce("Stacks that read the state get its passphrase from var.%s. Whatever runs them needs TF_VAR_%[1]s.", variable)
+		}
+		if outcome.Err != nil && e.Options.IgnoreReaders {
+			e.Console.Warn("%v.\n%s", outcome.Err, fault.HintOf(outcome.Err))
+		} else {
+			err = Together(err, outcome.Err)
+		}
+	}
+	if err != nil {
+		return fault.New(fault.Readers, "%w", err).WithHint("%s\n\n--ignore-readers goes on without that.", fault.HintOf(err))
+	}
+	return nil
+}
+
+// Together keeps the messages and hints of both, under the reason of one that is no mere wait for readers.
+func Together(a, b error) error {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	reason := fault.ReasonOf(a)
+	if !fault.Is(b, fault.Readers) {
+		reason = fault.ReasonOf(b)
+	}
+	return fault.New(reason, "%v; %v", a, b).WithHint("%s", strings.TrimSpace(fault.HintOf(a)+"\n\n"+fault.HintOf(b)))
+}

@@ -1,0 +1,119 @@
+package estate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tofuseal/tofuseal/internal/keys"
+	"github.com/tofuseal/tofuseal/internal/lineage"
+	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/targets"
+)
+
+// Stack is a target on its way through a run's steps. A file or URL is a stack
+// whose configuration is Detached. One goroutine at a time changes it.
+type Stack struct {
+	Estate *Estate
+	Target targets.Target
+	// Keys has the configuration too, with this stack's own edits, saved or not.
+	Keys  *keys.Stack
+	Store *state.Store
+	// All has every workspace, and States those that --workspace selects.
+	All, States []*state.Handle
+	// Readers is set once FindReaders has been called.
+	Readers *readers.Index
+	// Arrivals has where each state came from, if this run moved it.
+	Arrivals map[*state.Handle]Arrival
+
+	files *stack.Files
+	// edited is set once the configuration that the run found has proved not to do.
+	edited   bool
+	lockFile lockFile
+	// twin is set if an earlier target has the very same backend.
+	twin bool
+	// duplicates has the states that an earlier target has too, with that target's name.
+	duplicates map[*state.Handle]string
+	// follows is an earlier target that has one of this one's stored states.
+	follows *targets.Target
+
+	// located and ready are set once Locate and Prepare have run, and err is why they failed.
+	located, ready bool
+	err            error
+}
+
+// Arrival is what a state that this run moved was before.
+type Arrival struct {
+	Source lineage.Reference
+	// PlaintextAt is the location that it left, if that may hold plaintext.
+	PlaintextAt string
+}
+
+// NewStack reads nothing.
+func (e *Estate) NewStack(target targets.Target) *Stack {
+	return &Stack{Estate: e, Target: target, Keys: &keys.Stack{Keyring: e.Keyring}, files: e.Editor.Original}
+}
+
+// Name is how reports call the stack.
+func (s *Stack) Name() string { return s.Target.Name }
+
+// Config is nil if the configuration cannot be read.
+func (s *Stack) Config() *stack.Stack { return s.Keys.Config }
+
+// Detached reports whether the target is a file or URL.
+func (s *Stack) Detached() bool { return s.Target.Dir == "" }
+
+// Files shows the files with this stack's own edits.
+func (s *Stack) Files() *stack.Files { return s.files }
+
+// Edited reports whether a step has planned an edit to the configuration.
+func (s *Stack) Edited() bool { return s.edited }
+
+// Narrowed reports whether --workspace leaves some out.
+func (s *Stack) Narrowed() bool { return len(s.States) < len(s.All) }
+
+// State returns nil for a workspace that the stack does not have.
+func (s *Stack) State(name string) *state.Handle {
+	if i := slices.IndexFunc(s.All, func(h *state.Handle) bool { return h.Name == name }); i >= 0 {
+		return s.All[i]
+	}
+	return nil
+}
+
+// NewHandle returns a workspace of any store, with this stack's keys.
+func (s *Stack) NewHandle(store *state.Store, workspace string) (*state.Handle, error) {
+	inputs := s.Estate.Options.Inputs
+	target := state.Target{Name: s.Name(), Location: s.Target.Location, HasInputs: len(inputs.BackendConfig)+len(inputs.Variables) > 0}
+	return store.Handle(workspace, s.Keys.For(workspace), target)
+}
+
+// AddState adds a workspace that the store did not list.
+func (s *Stack) AddState(workspace string) (h *state.Handle, err error) {
+	if at := s.Estate.Scope.At; strings.Contains(at, WorkspacePlaceholder) && !s.Detached() {
+		h, err = s.OpenOwnBackend(at, workspace)
+	} else {
+		h, err = s.NewHandle(s.Store, workspace)
+	}
+	if err == nil {
+		s.All = append(s.All, h)
+	}
+	return h, err
+}
+
+// MovedTo returns the stack as it is with its states at another place.
+func (s *Stack) MovedTo(states []*state.Handle, arrivals map[*state.Handle]Arrival) *Stack {
+	moved := *s
+	moved.Store, moved.All, moved.States = states[0].Store, states, states
+	moved.Arrivals = arrivals
+	moved.lockFile = newLockFile(s.lockFile.File)
+	return &moved
+}
+
+// Close frees what the stack keeps for later steps.
+func (s *Stack) Close() {
+	s.files.Forget()
+	for _, h := range s.All {
+		h.Close()
+	}
+}

@@ -1,0 +1,57 @@
+package estate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/targets"
+)
+
+// Stacks expands and filters the command line's arguments. The shard is nil without --shard.
+func (e *Estate) Stacks(ctx context.Context, arguments []string) (stacks []*Stack, _ *report.Shard, _ error) {
+	found, err := e.finder.ExpandAll(ctx, arguments)
+	if err == nil {
+		found, err = e.Options.Filter.Match(found)
+	}
+	if err == nil {
+		err = e.checkForMany(found)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	found, shard, err := e.Options.Filter.Split(found)
+	if err == nil && e.Scope.OneTarget && len(found) > 1 {
+		err = fault.New(fault.Usage, "this command takes one stack, file or URL, and was given %d", len(found))
+	}
+	for _, target := range found {
+		stacks = append(stacks, e.NewStack(target))
+	}
+	return stacks, shard, err
+}
+
+// Expand returns the targets of one argument, with no filter.
+func (e *Estate) Expand(ctx context.Context, argument string) ([]targets.Target, error) {
+	return e.finder.Expand(ctx, argument)
+}
+
+// checkForMany refuses options that would go wrong in all stacks but one.
+func (e *Estate) checkForMany(all []targets.Target) error {
+	stacks := slices.DeleteFunc(slices.Clone(all), func(t targets.Target) bool { return t.Dir == "" })
+	for _, location := range []string{e.Scope.To, e.Scope.At} {
+		if len(stacks) > 1 && strings.Contains(location, "://") && !strings.Contains(location, targets.StackPlaceholder) {
+			return fault.New(fault.Usage, "%d stacks cannot share one location", len(stacks)).
+				WithHint("Nothing was changed. Put %s in the URL, as in s3://bucket/%[1]s/terraform.tfstate.", targets.StackPlaceholder)
+		}
+	}
+	for _, file := range e.Options.Inputs.Files() {
+		mayHave := func(t targets.Target) bool { return !t.Found || disk.Exists(disk.From(t.Dir, file)) }
+		if len(stacks) > 0 && !slices.ContainsFunc(stacks, mayHave) && !disk.Exists(file) {
+			return fault.New(fault.Usage, "%s is neither in the working directory nor in any of the stacks", file)
+		}
+	}
+	return nil
+}

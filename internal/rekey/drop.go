@@ -1,0 +1,155 @@
+package rekey
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/workers"
+)
+
+// CheckDrop finds what speaks against dropping a stack's fallbacks, once the
+// primary alone has opened every state that is present.
+func CheckDrop(ctx context.Context, s *estate.Stack, results *estate.Results, present []*state.Handle) error {
+	target := s.Config().Encryption.Targets[encryption.State]
+	if target == nil {
+		return nil
+	}
+	if err := s.FindReaders(ctx); err != nil || len(target.Fallbacks) == 0 {
+		return err
+	}
+	if !s.Store.Fixed() && !s.Estate.Options.LastLocation {
+		others := "No other location is pinned."
+		if locations := s.OtherLocations(); len(locations) > 0 {
+			others = "Also pinned: " + strings.Join(locations, ", ") + "."
+		}
+		return fault.New(fault.OtherLocations, "the backend block is partial or computed, so this directory may serve other locations that still need the fallback").
+			WithHint("%s Run the same command for each, and pass --last-location with the last.", others)
+	}
+	// tofu makes a key even to read, so decrypting alone proves too little.
+	results.ForEachState(ctx, present, func(ctx context.Context, h *state.Handle, _ *report.Result) error {
+		primary, err := h.Keys.Primary()
+		if err != nil || primary.Plain() {
+			return err
+		}
+		return primary.Prove(ctx)
+	})
+	results.AbortIfAnyFailed()
+	return nil
+}
+
+// DropFallbacks edits the stacks that have passed CheckDrop in that step, and every step after it.
+// It comes after all stacks, because they share files and read each other's states.
+func DropFallbacks(ctx context.Context, e *estate.Estate, step string, records []*estate.Record) {
+	sharers := newSharerCheck(step, records)
+	var ready []*estate.Record
+	for _, record := range records {
+		results := record.Passed(step)
+		switch {
+		case results == nil || record.Stack.Config().Encryption.Targets[encryption.State] == nil || record.Stack.Detached():
+		case record.Stopped():
+			for _, row := range results.Open() {
+				row.Note("the fallbacks stay, since a later step did not succeed")
+			}
+		case !results.Stop(cmp.Or(ctx.Err(), sharers.check(record.Stack))).Stopped():
+			ready = append(ready, record)
+		}
+	}
+	var notices atomic.Int64
+	workers.Each(ready, e.Pool.Size(), func(_ int, record *estate.Record) {
+		s, results := record.Stack, record.Passed(step)
+		changed, err := drop(s, results)
+		if changed {
+			nameBackupsOfDroppedKeys(ctx, s, &notices)
+		}
+		if err == nil || fault.Is(err, fault.ManualEdit) {
+			err = estate.Together(err, settleReaders(s, results))
+		}
+		results.Stop(err)
+	})
+}
+
+func drop(s *estate.Stack, results *estate.Results) (changed bool, err error) {
+	primary := s.Config().Encryption.Targets[encryption.State].Method
+	changed, err = s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
+		if target := in.Encryption.Targets[encryption.State]; target == nil || target.Method != primary {
+			return nil, fault.New(fault.Conflict, "the primary changed while the states were checked").
+				WithHint("No fallback was dropped. Stacks that share a file must share its key. Run the same command again.")
+		}
+		edited, err := Desire(PrimariesAlone).edit(draft, in)
+		if err != nil {
+			return nil, err
+		}
+		return edited.RemoveUnusedVariables(draft)
+	})
+	switch hadFallbacks := hasFallbacks(s.Config()); {
+	case fault.Is(err, fault.ManualEdit) && !hadFallbacks:
+		for _, row := range results.Open() {
+			row.Note("no fallback; enforced = true is not set, and has to be set by hand")
+		}
+		return false, nil
+	case changed && hadFallbacks:
+		results.NoteEdit("fallbacks dropped; commit the configuration")
+	case changed:
+		results.NoteEdit("configuration edited; commit it")
+	}
+	return changed, err
+}
+
+// sharerCheck lets a shared file lose its fallbacks only when all its stacks have passed.
+type sharerCheck struct {
+	// passed tells, by directory, whether a stack of this run can do without its fallbacks.
+	passed map[string]bool
+	// lacking remembers, by shared file, the stacks that have not passed.
+	lacking map[string][]string
+}
+
+func newSharerCheck(step string, records []*estate.Record) sharerCheck {
+	c := sharerCheck{map[string]bool{}, map[string][]string{}}
+	for _, record := range records {
+		s := record.Stack
+		stateless := record.Outcome() == report.Absent && len(record.Rows()) > 0 && !s.Narrowed() && s.Store.Fixed()
+		c.passed[s.Target.Dir] = stateless || record.Passed(step) != nil && !record.Stopped()
+	}
+	delete(c.passed, unseenStacks)
+	return c
+}
+
+func (c sharerCheck) check(s *estate.Stack) error {
+	if !hasFallbacks(s.Config()) {
+		return nil
+	}
+	files, err := sharedFiles(s)
+	for path, sharers := range files {
+		if _, known := c.lacking[path]; !known {
+			c.lacking[path] = slices.DeleteFunc(slices.Clone(sharers), func(dir string) bool {
+				return c.passed[dir] || dir == unseenStacks && s.Estate.Options.LastLocation
+			})
+		}
+		switch lacking := c.lacking[path]; {
+		case len(lacking) == 0:
+		case lacking[0] == unseenStacks:
+			return fault.New(fault.OtherLocations, "%s lies outside the work tree, so stacks that cannot be seen may need its fallback", disk.Display(path)).
+				WithHint("Run the command from a directory that holds them all, or pass --last-location if no other needs it.")
+		default:
+			var names []string
+			for _, dir := range lacking {
+				if dir != unseenStacks {
+					names = append(names, disk.Display(dir))
+				}
+			}
+			return fault.New(fault.OtherLocations, "%s is shared with stacks that may still need the fallback: %s", disk.Display(path), report.Some(names)).
+				WithHint("It goes when they all pass in one run, such as `tofuseal drop-fallback ./...` with no --shard.")
+		}
+	}
+	return err
+}

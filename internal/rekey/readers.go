@@ -1,0 +1,93 @@
+package rekey
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/stack"
+)
+
+// readStates returns the states that have readers, each with its chain in config.
+func readStates(s *estate.Stack, in *stack.Stack, config *encryption.Config) (states []readers.State, err error) {
+	for _, h := range s.All {
+		if len(s.ReadsOf(h)) == 0 {
+			continue
+		}
+		read := estate.AsRead(h)
+		if read.Chain, err = s.Keys.Keyring.Chain(config, encryption.State, in.OpenEvalScope(h.Workspace)); err != nil {
+			return nil, err
+		}
+		states = append(states, read)
+	}
+	return states, nil
+}
+
+// withReaders makes one edit of the stack's and its readers', since tofu itself
+// writes under a new primary as soon as it is merged.
+func withReaders(s *estate.Stack, desire Desire) configedit.Func {
+	return func(draft *stack.Files, in *stack.Stack) (_ *stack.Stack, err error) {
+		if desire != nil {
+			if in, err = desire.edit(draft, in); err != nil {
+				return nil, err
+			}
+		}
+		states, err := readStates(s, in, in.Encryption)
+		if len(states) == 0 {
+			return in, err
+		}
+		if err := s.Estate.JudgeReaders(s.Readers.Grant(draft, states...)); err != nil {
+			return nil, err
+		}
+		// It may read itself, or share a file with a reader.
+		if in, err = in.Reload(draft); err != nil {
+			return nil, err
+		}
+		// A stop between two files must leave no reader behind the stack.
+		draft.Postpone(stack.RealPaths(in.EncryptionFiles()))
+		return in, nil
+	}
+}
+
+// grantAhead gives the readers the key that a person is being asked to give the stack. It returns that advice.
+func grantAhead(ctx context.Context, s *estate.Stack, results *estate.Results, desire Desire, advice error) error {
+	config := s.Config()
+	desired, err := desire(config)
+	if err != nil {
+		return err
+	}
+	states, err := readStates(s, config, desired.Over(config.Encryption))
+	if len(states) == 0 {
+		return cmp.Or(err, advice)
+	}
+	for _, read := range states {
+		if primary := read.Chain.Primary(); !primary.Plain() {
+			if err := primary.Prove(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if _, err = s.EditReaders(func(draft *stack.Files) []readers.Outcome { return s.Readers.Grant(draft, states...) }); err != nil {
+		results.NewRow().Stop(err)
+	}
+	return advice
+}
+
+// settleReaders takes from the readers whatever the primary does not need.
+func settleReaders(s *estate.Stack, results *estate.Results) error {
+	states, err := readStates(s, s.Config(), s.Config().Encryption)
+	if len(states) == 0 {
+		return err
+	}
+	for i := range states {
+		states[i].Chain = states[i].Chain[:1]
+	}
+	changed, err := s.EditReaders(func(draft *stack.Files) []readers.Outcome { return s.Readers.Settle(draft, states...) })
+	if changed {
+		results.NoteEdit("readers edited")
+	}
+	return err
+}

@@ -1,0 +1,102 @@
+package state
+
+import (
+	"context"
+
+	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/stack"
+)
+
+// Store is an open backend, with the settings that it came from.
+type Store struct {
+	// Kind describes the backend's arguments. Its functions that open a store are nil.
+	Kind   backends.Kind
+	Config stack.Backend
+	Traits backends.Traits
+	// Named is the --to or --from that led here, if one did.
+	Named string
+	// LockingUnknown is as in backends.Address.
+	LockingUnknown string
+
+	backend  backends.Backend
+	services *Services
+	isBucket bool
+}
+
+// Open contacts nothing. Relative paths start in dir.
+func (s *Services) Open(config stack.Backend, dir string) (*Store, error) {
+	kind, err := s.Backends.ByType(config.Type)
+	if err != nil {
+		return nil, err
+	}
+	backend, err := kind.Open(backends.Settings{Args: config.Args, Dir: dir, Cache: s.Cache})
+	if err != nil && config.Position != "" {
+		wrapped := fault.New(fault.ReasonOf(err), "%s: backend %q: %w", config.Position, config.Type, err)
+		if fault.HintOf(err) == "" && !config.Spells(kind) {
+			wrapped = wrapped.WithHint("If the block is partial, pass the rest with --backend-config, as you do to `tofu init`.")
+		}
+		err = wrapped
+	}
+	if err != nil {
+		return nil, err
+	}
+	store := &Store{Kind: kind, Config: config, Traits: backend.Traits(), backend: backend, services: s, isBucket: kind.OpenBucket != nil}
+	store.Kind.Open, store.Kind.OpenBucket = nil, nil
+	return store, nil
+}
+
+// OpenAddress opens what a URL stands for.
+func (s *Services) OpenAddress(address backends.Address, dir string) (*Store, error) {
+	store, err := s.Open(stack.Backend{Type: address.Type, Args: address.Defaults.With(address.Args)}, dir)
+	if err == nil {
+		store.LockingUnknown = address.LockingUnknown
+	}
+	return store, err
+}
+
+// ParseLocation reads a URL or a path.
+func (s *Services) ParseLocation(location string) (backends.Address, error) {
+	kind, u, err := s.Backends.Resolve(location)
+	if err != nil {
+		return backends.Address{}, err
+	}
+	return kind.ParseURL(u)
+}
+
+// Workspaces lists what tofu would.
+func (s *Store) Workspaces(ctx context.Context) ([]string, error) { return s.backend.Workspaces(ctx) }
+
+// KeepsDeletedWorkspaces reports whether the store has the history of a workspace that was deleted.
+func (s *Store) KeepsDeletedWorkspaces() bool {
+	_, keeps := s.backend.(backends.DeletedWorkspaceLister)
+	return keeps
+}
+
+// RecordedWorkspaces includes those that have only old versions. It is empty unless KeepsDeletedWorkspaces.
+func (s *Store) RecordedWorkspaces(ctx context.Context) ([]string, error) {
+	if lister, ok := s.backend.(backends.DeletedWorkspaceLister); ok {
+		return lister.RecordedWorkspaces(ctx)
+	}
+	return nil, nil
+}
+
+// ID returns where a workspace's state is, or would be.
+func (s *Store) ID(workspace string) (backups.StateID, error) {
+	client, err := s.backend.StateClient(workspace)
+	if err != nil {
+		return backups.StateID{}, err
+	}
+	return backups.StateID{Location: client.Location(), Server: s.Traits.Server}, nil
+}
+
+// SameState reports whether both stores keep a workspace in one place.
+func (s *Store) SameState(other *Store, workspace string) bool {
+	first, firstErr := s.ID(workspace)
+	second, secondErr := other.ID(workspace)
+	return firstErr == nil && secondErr == nil && first == second
+}
+
+// Fixed reports whether the stack's directory serves this location alone.
+func (s *Store) Fixed() bool { return s.Config.Fixed(s.Kind) }

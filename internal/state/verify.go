@@ -1,0 +1,103 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/statefile"
+)
+
+// Verification is what Verify found besides that the primary opens the state.
+type Verification struct {
+	// Backup is the path of the backup that has the state's content, if one was compared.
+	Backup string
+	// NotCompared is why there is such a backup, but it could not be opened.
+	NotCompared fault.Reason
+}
+
+// String describes the result for a report.
+func (v Verification) String() string {
+	switch {
+	case v.NotCompared != "":
+		return "the primary opens it; not compared with its backup (" + string(v.NotCompared) + ")"
+	case v.Backup != "":
+		return "the primary opens it; it equals its backup"
+	}
+	return "the primary opens it"
+}
+
+// Distrust makes the next read of a state that this run wrote come from the store.
+func (h *Handle) Distrust() {
+	if h.written {
+		h.forget()
+	}
+}
+
+// Verify checks that a key is the primary and alone opens the state, and that what
+// tofuseal wrote has the content of the backup that it took before.
+func (h *Handle) Verify(ctx context.Context) (Verification, error) {
+	primary, err := h.Keys.Primary()
+	if err != nil {
+		return Verification{}, err
+	}
+	if primary.Plain() && !h.Snapshot().Encrypted {
+		return Verification{}, ErrNotEncrypted
+	}
+	candidates, backupErr := h.backupsBefore(ctx, h.Snapshot().Serial)
+	var backup backups.Backup
+	var before *statefile.File
+	var group sync.WaitGroup
+	if len(candidates) > 0 {
+		content, err := h.Load(ctx)
+		if err != nil || !content.Exists {
+			return Verification{}, cmp.Or(err, h.ErrMissing(ctx))
+		}
+		group.Go(func() { backup, before, backupErr = h.replacedBy(ctx, content.Stored.Bytes, candidates) })
+	}
+	err = h.RequirePrimary(ctx)
+	group.Wait()
+	switch reason := fault.ReasonOf(backupErr); {
+	case err != nil:
+		return Verification{}, err
+	case reason == fault.Damaged, reason == fault.Interrupted:
+		return Verification{}, backupErr
+	case backupErr != nil:
+		// Retiring the backup's key is the very purpose of a rotation.
+		return Verification{NotCompared: reason}, nil
+	case before == nil:
+		return Verification{}, nil
+	}
+	opened, err := h.Decrypt(ctx)
+	if err == nil && !opened.Payload.SameButSerial(before) {
+		err = fault.New(fault.ContentMismatch, "the state's content differs from the backup that was taken before it was written").
+			WithHint("Compare them with `tofuseal pull`. To go back:  tofuseal restore --from %s", hclargs.ShellWord(backup.Path))
+	}
+	if err != nil {
+		return Verification{}, err
+	}
+	return Verification{Backup: backup.Path}, nil
+}
+
+// backupsBefore returns those that tofuseal took before it wrote that serial.
+func (h *Handle) backupsBefore(ctx context.Context, serial uint64) (candidates []backups.Backup, err error) {
+	if candidates = slices.Concat(h.earlier, h.taken); h.earlier == nil && len(h.taken) == 0 {
+		candidates, err = h.Backups(ctx, serial-1)
+	}
+	return slices.DeleteFunc(candidates, func(b backups.Backup) bool { return b.Serial != serial-1 || b.ReplacedBy == "" || b.Path == "" }), err
+}
+
+// replacedBy opens the backup whose place the stored bytes took. The payload is nil if they are not tofuseal's.
+func (h *Handle) replacedBy(ctx context.Context, stored []byte, candidates []backups.Backup) (backups.Backup, *statefile.File, error) {
+	digest := backups.Digest(stored)
+	i := slices.IndexFunc(candidates, func(b backups.Backup) bool { return b.ReplacedBy == digest })
+	if i < 0 {
+		return backups.Backup{}, nil, nil
+	}
+	payload, err := h.DecryptBackup(ctx, candidates[i])
+	return candidates[i], payload, err
+}

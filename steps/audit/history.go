@@ -1,0 +1,90 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tofuseal/tofuseal/internal/audit"
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/leftovers"
+	"github.com/tofuseal/tofuseal/internal/state"
+)
+
+// history reports the old versions at a location, which is the owner's own or a former one.
+// An owner that was never read is a deleted workspace.
+func (a *auditor) history(ctx context.Context, owner leftovers.Owner, at *state.Handle) []*leftovers.OldVersion {
+	live, lineage := owner.State, owner.State.Snapshot().Lineage
+	concerns := func(old *leftovers.OldVersion) bool {
+		return old.Form != "" && old.Exposes() && (at == live || old.Lineage == lineage)
+	}
+	history, err := leftovers.ReadHistory(ctx, a.estate.Pool, at, func(_ context.Context, _ *state.Handle, old *leftovers.OldVersion, _ []byte) error {
+		if concerns(old) {
+			a.ledger.Expose(live.String(), old.Secrets)
+		}
+		return nil
+	})
+	if err != nil {
+		a.miss(at.String(), err)
+	} else {
+		for _, b := range leftovers.Unread(history) {
+			a.miss(at.String(), b.WhyUnread())
+		}
+	}
+	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string {
+		if !concerns(old) {
+			return ""
+		}
+		return old.Kind + "\n" + old.Retention + "\n" + old.Lineage
+	}) {
+		f := audit.Finding{
+			Rule: audit.PlaintextHistory, Location: at.String(), Message: b.WithRetention(b.String()),
+			Versions: b.IDs(), RetainedUntil: b.RetainedUntil(),
+		}
+		if !live.WasRead() {
+			f.Message, f.Names = f.Message+"; of a deleted workspace, with the lineage", []string{b[0].Lineage}
+		} else if b[0].Lineage != lineage {
+			f.Message, f.Names = f.Message+"; of a lineage that is not live", []string{b[0].Lineage}
+		}
+		a.find(owner, f)
+	}
+	return history
+}
+
+// retiredKeys goes by the names of keys, and so asks no key service. A key is
+// retired if the state has been under it and is not now; a recovery key never was.
+func (a *auditor) retiredKeys(ctx context.Context, owner leftovers.Owner, history []*leftovers.OldVersion) {
+	live := owner.State.Snapshot()
+	if !live.Exists || live.Problem != nil {
+		return
+	}
+	retired := map[string]bool{}
+	nameOf := func(keys []string, wasLive bool) string {
+		name := fmt.Sprintf("%q", keys)
+		if retired[name] = retired[name] || wasLive && len(keys) > 0 && !slices.Equal(keys, live.KeyNames); retired[name] {
+			return name
+		}
+		return ""
+	}
+	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string { return nameOf(old.KeyNames, true) }) {
+		a.find(owner, audit.Finding{Rule: audit.RetiredKey, Message: b.String() + " under", Names: b[0].KeyNames, Versions: b.IDs()})
+	}
+	listed, err := owner.State.EarlierBackups(ctx)
+	if err != nil {
+		a.miss(a.estate.BackupRoot(), err)
+	}
+	for _, backup := range listed {
+		nameOf(backup.Keys, backup.Form == backups.AsStored)
+	}
+	findings := map[string]audit.Finding{}
+	for _, backup := range listed {
+		if name := nameOf(backup.Keys, false); name != "" {
+			paths := append(findings[name].Versions, backup.Path)
+			message := audit.Count(len(paths), "backup", "backups") + " under"
+			findings[name] = audit.Finding{Rule: audit.RetiredKey, Message: message, Names: backup.Keys, Versions: paths}
+		}
+	}
+	for _, f := range findings {
+		a.find(owner, f)
+	}
+}

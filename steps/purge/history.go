@@ -1,0 +1,115 @@
+package purge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tofuseal/tofuseal/internal/audit"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/fence"
+	"github.com/tofuseal/tofuseal/internal/leftovers"
+	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/statefile"
+)
+
+// whose says what a location with old versions is to the live state.
+type whose int
+
+const (
+	liveLocation whose = iota
+	formerLocation
+	deletedWorkspace
+)
+
+var errRetained = fault.New(fault.Retained, "the store retains it")
+
+// purgeHistory removes the old versions at a location.
+func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose) []*report.Result {
+	owner := p.owner
+	if kind == deletedWorkspace {
+		owner.State = at
+	}
+	var backupOf sync.Map
+	history, failure := leftovers.ReadHistory(ctx, p.run.estate.Pool, at, func(ctx context.Context, at *state.Handle, old *leftovers.OldVersion, data []byte) error {
+		// No live state shows that a deleted workspace's copies are obsolete.
+		if kind == deletedWorkspace && !slices.Contains(p.run.Where.Adopt, old.Lineage) {
+			return fault.New(fault.LineageMismatch, "its workspace was deleted; if that was meant, --adopt %q purges its copies", old.Lineage)
+		}
+		backup, err := p.purgeVersion(ctx, owner.State, at, old, data)
+		backupOf.Store(old, backup)
+		return err
+	})
+	var rows []*report.Result
+	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string {
+		switch {
+		case old.Form == "" || !old.Exposes() || failure != nil && old.Err != nil:
+			return ""
+		case fault.Is(old.Err, fault.LineageMismatch) && kind == formerLocation:
+			return "" // Somebody else has used that location.
+		case fault.Is(old.Err, fault.LineageMismatch), errors.Is(old.Err, errRetained):
+			return old.Kind + old.Retention + old.Err.Error()
+		}
+		return old.ID
+	}) {
+		what, err := fmt.Sprintf("%s %s of %s", b[0].Kind, b[0].ID, at), b[0].Err
+		if len(b) > 1 {
+			what = fmt.Sprintf("%s of %s", b, at)
+		}
+		if b[0].Retention != "" && fault.Is(err, fault.Retained) {
+			err = fault.New(fault.Retained, "%s", b.Retention()).
+				WithHint("Rotate the secrets that `tofuseal audit` lists. Run purge again when the retention has ended.")
+		}
+		row := p.run.row(owner, at.Location(), what, b[0].Copy, err)
+		if backup, taken := backupOf.Load(b[0]); taken {
+			row.Backup = backup.(string)
+		}
+		rows = append(rows, row)
+	}
+	if failure != nil {
+		return append(rows, p.run.row(owner, at.Location(), "the history of "+at.String(), audit.Copy{}, failure))
+	}
+	for _, b := range leftovers.Unread(history) {
+		row := p.run.row(owner, at.Location(), "part of the history of "+at.String(), audit.Copy{}, b.WhyUnread())
+		if fault.Is(b[0].Err, fault.Retained) {
+			row.Reason = fault.Retained
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (p *purger) purgeVersion(ctx context.Context, of, at *state.Handle, old *leftovers.OldVersion, data []byte) (backup string, _ error) {
+	if old.MovedTo != "" {
+		// A serial that the fence itself took must not make the copy look newer.
+		if stored, err := statefile.Parse(data); err == nil {
+			lifted := fence.Lift(stored, at.Store.Traits)
+			old.Serial, data = lifted.Serial, lifted.Bytes
+		}
+	}
+	if err := p.judge(ctx, old.Copy, data, false); err != nil {
+		return "", err
+	}
+	if old.Retention != "" {
+		return "", errRetained
+	}
+	origin := old.Kind + " " + old.ID + " of " + p.owner.Stack.PinLocation(at)
+	return p.remove(of, old.Copy, func() (string, error) {
+		return p.deleter.DeleteVersion(ctx, at, old.Version, state.Copy{Origin: origin, Lineage: old.Lineage, Serial: old.Serial, Data: data})
+	})
+}
+
+// purgeDeletedWorkspaces keeps their copies among the live state's backups.
+func (p *purger) purgeDeletedWorkspaces(ctx context.Context) (rows []*report.Result) {
+	deleted, err := leftovers.DeletedWorkspaces(ctx, p.owner.Stack)
+	if err != nil {
+		return append(rows, p.run.row(p.owner, p.owner.State.Location(), "the history of other workspaces", audit.Copy{}, err))
+	}
+	for _, h := range deleted {
+		rows = append(rows, p.purgeHistory(ctx, h, deletedWorkspace)...)
+	}
+	return rows
+}

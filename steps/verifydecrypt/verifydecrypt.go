@@ -1,0 +1,47 @@
+// Package verifydecrypt checks that the primary alone opens each state, and that
+// what tofuseal wrote has the content of the backup taken before.
+package verifydecrypt
+
+import (
+	"context"
+
+	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/state"
+)
+
+// Step holds the options of "tofuseal verify-decrypt".
+type Step struct {
+	// WithTofu also has the real OpenTofu read each state, and Plan also requires an empty plan.
+	WithTofu, Plan bool
+	// Binary is the OpenTofu to run, if it is not "tofu".
+	Binary string
+	// AllowPlaintext lets a plaintext state pass where no key is configured.
+	AllowPlaintext bool
+}
+
+// Name implements steps.Step.
+func (Step) Name() string { return "verify-decrypt" }
+
+// Run implements steps.Step.
+func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
+	results := s.NewResults(step.Name())
+	for _, h := range s.States {
+		h.Distrust()
+	}
+	present := results.ReadStates(ctx, s.States, step.verify)
+	if len(present) == 0 || !step.WithTofu && !step.Plan {
+		return results
+	}
+	return results.Stop(step.confirmWithTofu(ctx, s, results, present))
+}
+
+func (step Step) verify(ctx context.Context, h *state.Handle, row *report.Result) error {
+	if primary, err := h.Keys.Primary(); step.AllowPlaintext && err == nil && primary.Plain() && !h.Snapshot().Encrypted {
+		row.Message = "a valid plaintext state"
+		return nil
+	}
+	verification, err := h.Verify(ctx)
+	row.Message, row.Backup = verification.String(), verification.Backup
+	return err
+}
