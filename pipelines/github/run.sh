@@ -2,6 +2,16 @@
 # The last step of action.yml, whose inputs arrive as INPUT_* variables.
 set -euo pipefail
 
+# These choices are flags only. Dropping one in silence could widen the run or change its key.
+for name in KEY KEY_NAME FROM TO KEEP ADOPT PLAINTEXT OUT PIN AT ALLOW_UNMERGED IGNORE_READERS LAST_LOCATION WORKSPACE; do
+  variable=TOFUSEAL_$name flag=${name//_/-}
+  if [ -n "${!variable:-}" ]; then
+    echo "::error::$variable is set, but tofuseal takes this only as a flag. Remove it, and put --${flag,,} in the input flags. Nothing was changed."
+    exit 2
+  fi
+  unset "$variable"
+done
+
 read -ra arguments <<<"$INPUT_COMMAND"
 add_lines() {
   local line

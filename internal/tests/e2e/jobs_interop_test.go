@@ -204,10 +204,21 @@ func TestInteropCancelledJobs(t *testing.T) {
 		if shell.Env["INPUT_COMMAND"] == "" {
 			return shell.Try(arguments...)
 		}
-		lock := bucket.cancel(t, shell.With(site.Env{"TOFUSEAL_ALLOW_UNMERGED": "true"}).Command(arguments...), os.Interrupt)
+		lock := bucket.cancel(t, shell.With(site.Env{"INPUT_FLAGS": "--allow-unmerged"}).Command(arguments...), os.Interrupt)
 		assert.Contains(t, lock, "https://github.example/acme/infra/actions/runs/7")
 		return programs.Result{Code: 1}
 	}
 	job := tm.Workflow("rollout.yml", "rollout", "", forge.Context{"vars.TOFUSEAL_KEY": key.Flag, "vars.TOFUSEAL_BACKUP_DIR": t.TempDir()})[0]
 	assert.Equal(t, "failed", job.Outputs["outcome"])
+}
+
+func TestInteropJobsRefuseVariablesThatAreFlagsOnly(t *testing.T) {
+	t.Parallel()
+	tm := newTeam(t, "", site.Env{})
+	tm.Env = tm.Env.With(site.Env{"TOFUSEAL_LAST_LOCATION": "true"})
+	job := tm.Workflow("rollout.yml", "rollout", "", nil)[0]
+	assert.Equal(t, 2, job.Code)
+	assert.Contains(t, job.Output(), "put --last-location in")
+	shell, script := tm.Component(site.Env{"task": "encrypt"})
+	assert.Contains(t, shell.Expect(2, "-c", script).Output(), "put --last-location in")
 }

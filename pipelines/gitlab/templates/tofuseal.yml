@@ -133,6 +133,15 @@ spec:
       export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0=$CI_PROJECT_DIR
     # The command
     - |
+      # These choices are flags only. Dropping one in silence could widen the run or change its key.
+      for name in KEY KEY_NAME FROM TO KEEP ADOPT PLAINTEXT OUT PIN AT ALLOW_UNMERGED IGNORE_READERS LAST_LOCATION WORKSPACE; do
+        variable=TOFUSEAL_$name flag=${name//_/-}
+        if [ -n "${!variable:-}" ]; then
+          echo "$variable is set, but tofuseal takes this only as a flag. Remove it, and put --${flag,,} in the input flags. Nothing was changed."
+          exit 2
+        fi
+        unset "$variable"
+      done
       add_lines() {
         local line
         while read -r line; do
