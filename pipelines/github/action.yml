@@ -21,7 +21,7 @@ inputs:
   pull-request-branch:
     description: The branch that edits are pushed to and proposed from. It is overwritten. If empty, edits stay in the work tree.
   token:
-    description: The token that opens the pull request. One opened with the default token starts no workflows.
+    description: The token that pushes the branch and opens the pull request. What is done with the default token starts no workflows.
     default: ${{ github.token }}
   aws-role:
     description: The ARN of a role to assume by OIDC.

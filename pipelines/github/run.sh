@@ -21,7 +21,7 @@ add_lines() {
 }
 [ -z "$INPUT_KEY" ] || arguments+=("--key=$INPUT_KEY")
 [ -z "$INPUT_TO" ] || arguments+=("--to=$INPUT_TO")
-[ -z "$INPUT_JSON" ] || arguments+=(--json)
+[ -z "$INPUT_JSON$INPUT_BRANCH" ] || arguments+=(--json)
 add_lines "$INPUT_FLAGS"
 arguments+=(--)
 add_lines "$INPUT_TARGETS"
@@ -40,47 +40,77 @@ if [ -n "$INPUT_AZURE_CLIENT_ID" ]; then
   [ -z "$INPUT_AZURE_SUBSCRIPTION_ID" ] || export ARM_SUBSCRIPTION_ID=$INPUT_AZURE_SUBSCRIPTION_ID
 fi
 
-[ -z "$INPUT_JSON" ] || exec >"$INPUT_JSON"
-[ -n "$INPUT_BRANCH" ] || exec tofuseal "${arguments[@]}"
+if [ -z "$INPUT_BRANCH" ]; then
+  [ -z "$INPUT_JSON" ] || exec >"$INPUT_JSON"
+  exec tofuseal "${arguments[@]}"
+fi
+
+# The checkout keeps its own token in a header, which would outrank the input.
+as_proposer() {
+  GIT_TERMINAL_PROMPT=0 git -c "http.$(git remote get-url origin).extraheader=" -c credential.helper= \
+    -c credential.helper='!f() { echo username=x-access-token; echo "password=$INPUT_TOKEN"; }; f' "$@"
+}
+push() { as_proposer push --quiet origin "$@"; }
+pr() { GH_TOKEN=$INPUT_TOKEN gh pr "$@"; }
+open_proposal() { pr list --head "$INPUT_BRANCH" --json url,isCrossRepository --jq 'map(select(.isCrossRepository | not))[0].url // empty'; }
+ref=refs/heads/$INPUT_BRANCH
+
+# A state that is fenced or rewritten with no way to propose its edits would stop the team.
+missing=()
+command -v jq >/dev/null || missing+=("The runner needs jq.")
+push --dry-run "+HEAD:$ref" || missing+=("The token cannot push $INPUT_BRANCH: it needs contents: write.")
+open_proposal >/dev/null || missing+=("gh cannot list pull requests: the runner needs gh, and the token pull-requests: write.")
+if [ ${#missing[@]} != 0 ]; then
+  echo "::error::${missing[*]} Nothing was changed."
+  exit 2
+fi
 
 # What earlier steps left in the work tree, such as a login's credentials file, is never proposed.
 dirty() { git ls-files -z --modified --others --exclude-standard | sort -zu; }
 scratch=$(mktemp -d "$RUNNER_TEMP/tofuseal.XXXXXX")
+report=${INPUT_JSON:-$scratch/report.json}
+: >"$report"
 dirty >"$scratch/before"
 
+# The run itself makes the summary, the outputs and the annotations.
+show_table() {
+  [ -n "$INPUT_JSON" ] || GITHUB_STEP_SUMMARY=/dev/null GITHUB_OUTPUT=/dev/null tofuseal report -- "$report" 2>&1 | grep -v '^::' || true
+}
+
 # bash handles a signal only between commands, so tofuseal runs beside it and is told to release its locks.
-tofuseal "${arguments[@]}" &
-trap 'kill $!; wait; exit 1' INT TERM
+tofuseal "${arguments[@]}" >"$report" &
+trap 'kill $!; wait; show_table; exit 1' INT TERM
 code=0
 wait $! || code=$?
 trap - INT TERM
-exec >&2
+show_table
 
 dirty | comm -z -13 "$scratch/before" - >"$scratch/edited"
 [ -s "$scratch/edited" ] || exit "$code"
 
+jq --raw-output --arg job "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID" \
+  --from-file "$GITHUB_ACTION_PATH/proposal.jq" <"$report" >"$scratch/proposal"
+title=$(head -n 1 "$scratch/proposal")
+description=(--title "$title" --body "$(tail -n +3 "$scratch/proposal")")
 git --literal-pathspecs add --pathspec-from-file="$scratch/edited" --pathspec-file-nul
-case $INPUT_COMMAND,$(git diff --cached | sed -n 's/^\([-+]\) *fallback {.*/\1/p') in
-*migrate,*) title="Point the backend at the migrated state" ;;
-*encrypt*,*+* | *rotate,*+*) title="Add the state encryption key, with a fallback" ;;
-*,-*) title="Drop the state encryption fallback" ;;
-*) title="Apply the edits of tofuseal $INPUT_COMMAND" ;;
-esac
 git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
   commit --quiet --message "$title"
 
-# Pushing the same edits again would dismiss their reviews.
 changes() { git diff --no-ext-diff "$1~" "$1" | git patch-id --stable; }
-if ! git fetch --quiet --depth=2 origin "refs/heads/$INPUT_BRANCH" 2>/dev/null || [ "$(changes FETCH_HEAD)" != "$(changes HEAD)" ]; then
-  git push --quiet --force origin "HEAD:refs/heads/$INPUT_BRANCH"
+url=$(open_proposal)
+if [ -n "$url" ] && as_proposer fetch --quiet --depth=2 origin "$ref" && [ "$(changes FETCH_HEAD)" = "$(changes HEAD)" ]; then
+  : # Pushing the same edits again would dismiss their reviews.
+elif [ -n "$url" ] && push "+HEAD:$ref"; then
+  pr edit "$url" "${description[@]}" >/dev/null
+else
+  # GitHub may refuse to overwrite an old branch, and yet allow a new one of that name.
+  [ -z "$(as_proposer ls-remote origin "$ref")" ] || push ":$ref" || true
+  push "+HEAD:$ref"
+  url=$(pr create --head "$INPUT_BRANCH" "${description[@]}")
 fi
-
-export GH_TOKEN=$INPUT_TOKEN
-url=$(gh pr list --head "$INPUT_BRANCH" --json url,isCrossRepository --jq 'map(select(.isCrossRepository | not))[0].url // empty')
-[ -n "$url" ] || url=$(gh pr create --head "$INPUT_BRANCH" --title "$title" \
-  --body "Made by \`tofuseal $INPUT_COMMAND\` in $GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID, whose summary lists each state.")
 echo "pull-request=$url" >>"$GITHUB_OUTPUT"
 echo "::notice::Review and merge $url"
 
-# Waiting for this pull request is the expected end of the first run.
+# Waiting for this pull request is the expected end of the first run. Its merge frees no lock, and makes no manual edit.
 [ "$code" = 3 ] || exit "$code"
+jq --exit-status 'all(.results[]; .outcome != "waiting" or (.reason | IN("locked", "manual-edit") | not))' <"$report" >/dev/null || exit 3

@@ -8,6 +8,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: tofuseal
+  # On AKS:
+  # annotations: {azure.workload.identity/client-id: CLIENT_ID}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,6 +20,7 @@ data:
   TOFUSEAL_BACKUP_DIR: s3://example-backups/tofuseal/
   TOFUSEAL_LOCK_TIMEOUT: 5m
   CI: "true"
+  ARM_USE_AKS_WORKLOAD_IDENTITY: "true" # Only the azurerm backend reads it.
 ---
 apiVersion: batch/v1
 kind: CronJob
@@ -32,6 +35,9 @@ spec:
       backoffLimit: 3
       activeDeadlineSeconds: 3600
       template:
+        metadata:
+          labels:
+            azure.workload.identity/use: "true" # AKS gives its token only to pods with this label.
         spec:
           serviceAccountName: tofuseal
           restartPolicy: Never

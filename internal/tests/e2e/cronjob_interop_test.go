@@ -32,6 +32,9 @@ func TestInteropCronJob(t *testing.T) {
 		require.NoError(t, yaml.UnmarshalStrict([]byte(documents[i]), object))
 	}
 
+	assert.Equal(t, "true", cronJob.Spec.JobTemplate.Spec.Template.Labels["azure.workload.identity/use"])
+	assert.Equal(t, "true", settings.Data["ARM_USE_AKS_WORKLOAD_IDENTITY"])
+
 	store, key := aws.MinIOStore(t), aws.FakeKey(t)
 	tm := newTeam(t, store.Block(), store.Env)
 	before := tm.stack.Seed("default").Report(0, "run", "encrypt", "--key", key.Flag, "--allow-unmerged").Last()

@@ -59,13 +59,14 @@ func newTeam(t *testing.T, backend string, env site.Env) team {
 func (tm team) throughTwoPullRequests(t *testing.T, branch string, first, later func()) {
 	before := tm.stack.Report(0, "status").Last()
 	first()
-	proposed := tm.Branches()
-	require.Contains(t, proposed, branch)
+	require.Contains(t, tm.Branches(), branch)
 	assert.Equal(t, before.Serial, tm.stack.Report(0, "status").Last().Serial, "no state is written before the merge")
 	tm.Developer.Write("README", branch)
 	tm.Push()
+	tm.Close()
 	first()
-	assert.Equal(t, proposed, tm.Branches(), "the same edits are not pushed again")
+	assert.Contains(t, tm.PullRequest(), addsKey, "what was closed is proposed again")
+	assert.Contains(t, tm.PullRequest(), "    "+oddStack+" (default) ", "the body has the report's rows")
 	subject, files := tm.Merge(branch)
 	assert.Equal(t, addsKey, subject)
 	assert.Equal(t, []string{oddStack + "/encryption.tf"}, files)
@@ -74,6 +75,7 @@ func (tm team) throughTwoPullRequests(t *testing.T, branch string, first, later 
 	after := tm.stack.Report(0, "verify-decrypt").Last()
 	assert.Equal(t, before.Serial+1, after.Serial)
 	assert.NotEqual(t, before.Keys, after.Keys)
+	assert.Contains(t, tm.PullRequest(), dropsFallback)
 	subject, _ = tm.Merge(branch)
 	assert.Equal(t, dropsFallback, subject)
 	assert.NotContains(t, tm.stack.Read("encryption.tf"), "fallback")
@@ -156,6 +158,85 @@ func TestInteropGitHubWorkflows(t *testing.T) {
 	tofu.Run("plan", "-detailed-exitcode")
 }
 
+func TestInteropGitHubProposals(t *testing.T) {
+	t.Parallel()
+	store := aws.FakeStore(t)
+	tm := newTeam(t, store.Block(), store.Env)
+	tm.stack.Seed("default")
+	backups := aws.FakeBackups(t).URL
+	run := func(code int, key site.Key) string {
+		job := tm.Workflow("rollout.yml", "rollout", "", forge.Context{"vars.TOFUSEAL_KEY": key.Flag, "vars.TOFUSEAL_BACKUP_DIR": backups})[0]
+		require.Equal(t, code, job.Code, job.Output())
+		require.NotContains(t, job.Output(), fixtures.Canary)
+		return job.Output()
+	}
+	key := aws.FakeKey(t)
+	tm.Inputs = map[string]string{"token": forge.ReadToken, "flags": "--allow-unmerged"}
+	assert.Regexp(t, "cannot push .* cannot list pull requests", run(2, key))
+	assert.False(t, tm.stack.Report(0, "status").Last().Encrypted)
+
+	tm.Inputs = map[string]string{"token": forge.AppToken}
+	assert.Regexp(t, "encrypt-with-fallback +waiting", run(0, key), "the log has the table")
+	assert.Equal(t, forge.AppToken, tm.Pusher())
+	proposed := tm.Branches()
+	tm.Developer.Write("README", "")
+	tm.Push()
+	run(0, key)
+	assert.Equal(t, proposed, tm.Branches(), "the same edits are not pushed again")
+	run(0, aws.FakeKey(t))
+	assert.Contains(t, tm.PullRequest(), "pr\nedit")
+
+	tm.RefuseForcedPushes()
+	for _, closed := range []bool{false, true} {
+		if proposed = tm.Branches(); closed {
+			tm.Close()
+		}
+		run(0, aws.FakeKey(t))
+		assert.NotEqual(t, proposed, tm.Branches())
+		assert.Contains(t, tm.PullRequest(), "pr\ncreate")
+	}
+}
+
+func TestInteropJobsProposeAnyEditAndStartOnItsMerge(t *testing.T) {
+	t.Parallel()
+	edited := []string{"prod.tfbackend", "terragrunt.hcl", "tofuseal.lock.json"}
+	standIn := filepath.Join(t.TempDir(), "tofuseal")
+	require.NoError(t, os.WriteFile(standIn, []byte(`#!/bin/sh
+[ "$1" = run ] || exit 0
+echo "$$" | tee `+strings.Join(edited, " ")+` >/dev/null
+echo '{"command": "run encrypt", "results": [{"outcome": "waiting", "reason": "'"$REASON"'"}]}'
+exit 3
+`), 0o755))
+	tm := newTeam(t, "", site.Env{})
+	for reason, code := range map[string]int{"unmerged": 0, "manual-edit": 3, "locked": 3} {
+		tm.Env = pathWith(standIn).With(site.Env{"REASON": reason, "TOFUSEAL_PUSH_TOKEN": forge.WriteToken})
+		job := tm.Workflow("rollout.yml", "rollout", "", forge.Context{"vars.TOFUSEAL_BACKUP_DIR": t.TempDir()})[0]
+		require.Equal(t, code, job.Code, job.Output())
+		_, files := tm.Merge("tofuseal/encrypt")
+		assert.Equal(t, edited, files)
+
+		shell, script := tm.Component(site.Env{"task": "encrypt"})
+		shell.Expect(code, "-c", script)
+		_, files = tm.Merge("tofuseal/encrypt")
+		assert.Equal(t, edited, files)
+	}
+	for _, file := range edited {
+		assert.True(t, tm.StartsOnPush("rollout.yml", "app/"+file), file)
+		assert.True(t, tm.StartsOnPush("rotate.yml", "app/"+file), file)
+	}
+}
+
+// The component is one file, so it cannot read the action's.
+func TestInteropBothJobsDescribeAProposalAlike(t *testing.T) {
+	t.Parallel()
+	words := func(path ...string) string {
+		content, err := os.ReadFile(fixtures.Path(path...))
+		require.NoError(t, err)
+		return strings.Join(strings.Fields(string(content)), " ")
+	}
+	assert.Contains(t, words("pipelines", "gitlab", "templates", "tofuseal.yml"), words("pipelines", "github", "proposal.jq"))
+}
+
 func TestInteropGitLabComponent(t *testing.T) {
 	t.Parallel()
 	server, role, key := gitlab.New(t), aws.NewRole(t), aws.NewKey(t)
@@ -165,21 +246,20 @@ func TestInteropGitLabComponent(t *testing.T) {
 	tm.stack = tm.stack.With(store.Env, site.Env{"TF_HTTP_ADDRESS": address}).Seed("default")
 	// The jobs have no keys of their own, only their tokens.
 	tm.Env = tm.Env.With(site.Env{
-		"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "CI_API_V4_URL": server.URL + "/api/v4", "TOFUSEAL_PUSH_TOKEN": forge.WriteToken,
+		"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "AWS_REGION": "",
+		"CI_API_V4_URL": server.URL + "/api/v4", "TOFUSEAL_PUSH_TOKEN": forge.WriteToken,
 	})
-	settings := site.Env{"targets": oddStack, "state_name": "app", "aws_role": role.ARN, "flags": "--last-location\r\n"}
+	settings := site.Env{"targets": oddStack, "state_name": "app", "aws_role": role.ARN, "aws_region": aws.Region, "flags": "--last-location\r\n"}
 	run := func(code int, task string, inputs site.Env) programs.Program {
 		shell, script := tm.Component(settings.With(inputs, site.Env{"task": task}))
 		require.NotContains(t, shell.Expect(code, "-c", script).Output(), fixtures.Canary)
 		assert.Contains(t, shell.Read(".tofuseal/junit.xml"), "<testsuite")
 		return shell
 	}
-	rollout := func() { run(0, "encrypt", site.Env{"key": key.ARN}) }
+	rollout := func() { run(0, "encrypt", site.Env{"key": "aws:" + key.Alias}) }
 	run(3, "encrypt", site.Env{"key": key.ARN, "dry_run": "true"})
 	assert.Empty(t, tm.Branches())
 	tm.throughTwoPullRequests(t, "tofuseal/encrypt", rollout, rollout)
-	assert.Contains(t, strings.Split(tm.PushOptions(), "\n"), "merge_request.create")
-	assert.Contains(t, tm.PushOptions(), "merge_request.title="+dropsFallback)
 	assert.Contains(t, string(role.Take()[0].Body), "WebIdentityToken="+forge.IDToken+"sts.amazonaws.com")
 
 	assert.Contains(t, run(1, "audit", site.Env{"flags": ""}).Read(".tofuseal/junit.xml"), "plaintext-history")
@@ -187,14 +267,25 @@ func TestInteropGitLabComponent(t *testing.T) {
 	next := site.Env{"key": aws.FakeKey(t).Flag}
 	tm.throughTwoPullRequests(t, "tofuseal/rotate", func() { run(0, "rotate", next) }, func() { run(0, "rotate", next) })
 
-	run(0, "migrate", site.Env{"to": server.Address("moved"), "flags": ""})
+	move := site.Env{"task": "migrate", "to": server.Address("moved"), "flags": ""}
+	for _, token := range []string{"", forge.ReadToken} {
+		shell, script := tm.Component(settings.With(move))
+		assert.Contains(t, shell.With(site.Env{"TOFUSEAL_PUSH_TOKEN": token}).Expect(2, "-c", script).Output(), "Set TOFUSEAL_PUSH_TOKEN")
+		tm.stack.Report(0, "verify-decrypt")
+	}
+	tm.RefuseMergeRequests()
+	shell, script := tm.Component(settings.With(move))
+	output := shell.Expect(1, "-c", script).Output()
+	assert.Contains(t, output, "opened no merge request")
+	assert.Contains(t, output, "moved to", "the log has the table")
+	assert.Contains(t, tm.Branches(), "tofuseal/migrate")
 	assert.Equal(t, []string{"failed moved"}, tm.stack.Report(1, "verify-decrypt").Outcomes())
 }
 
 func TestInteropCancelledJobs(t *testing.T) {
 	t.Parallel()
 	bucket, key := newStalledBucket(t), aws.FakeKey(t)
-	tm := newTeam(t, bucket.Store.Block(), key.Env)
+	tm := newTeam(t, bucket.Store.Block(), key.Env.With(site.Env{"TOFUSEAL_PUSH_TOKEN": forge.WriteToken}))
 	shell, script := tm.Component(site.Env{"task": "encrypt", "key": key.Flag, "flags": "--allow-unmerged"})
 	assert.Contains(t, bucket.cancel(t, shell.Command("-c", script), syscall.SIGTERM), tm.URL+"/-/jobs/7")
 

@@ -10,7 +10,7 @@ on:
   workflow_dispatch:
   push:
     branches: [main]
-    paths: ["**.tf", "**.tofu", "**.hcl"]
+    paths: ["**.tf", "**.tofu", "**.tf.json", "**.tofu.json", "**.hcl", "**.tfbackend", "**.tfvars", "**.tfvars.json", "**tofuseal.lock.json"]
 
 permissions: {}
 

@@ -16,7 +16,7 @@ on:
   # The merge of a new key carries the rotation on.
   push:
     branches: [main]
-    paths: ["**.tf", "**.tofu", "**.hcl"]
+    paths: ["**.tf", "**.tofu", "**.tf.json", "**.tofu.json", "**.hcl", "**.tfbackend", "**.tfvars", "**.tfvars.json", "**tofuseal.lock.json"]
 
 permissions: {}
 

@@ -4,7 +4,7 @@
 #     - local: ci/tofuseal.yml
 #       inputs: {task: encrypt, image: ..., key: ..., backup_dir: ...}
 #
-# To open merge requests, the job needs a masked, protected variable TOFUSEAL_PUSH_TOKEN:
+# Every task but audit opens merge requests, and needs a masked, protected variable TOFUSEAL_PUSH_TOKEN:
 # an access token with the role Developer and the scope write_repository.
 spec:
   inputs:
@@ -14,7 +14,7 @@ spec:
         audit on schedules; migrate when started by hand.
       options: [encrypt, rotate, migrate, audit]
     image:
-      description: An image with tofuseal, bash and git, such as one built from pipelines/docker/Dockerfile.
+      description: An image with tofuseal, bash, git and jq, such as one built from pipelines/docker/Dockerfile.
     name:
       description: The start of the job's name and of its branch. Change it to include one task twice.
       default: tofuseal
@@ -51,6 +51,10 @@ spec:
     aws_role:
       description: The ARN of a role to assume by OIDC, with the audience sts.amazonaws.com.
       default: ""
+    aws_region:
+      description: The region for that login, and for keys and URLs that name none.
+      default: ""
+      regex: ^[a-z0-9-]*$
     gcp_provider:
       description: The workload identity provider, as projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME.
       default: ""
@@ -91,6 +95,7 @@ spec:
     INPUT_SWITCHES: dry_run=$[[ inputs.dry_run ]] gitlab_state=$[[ inputs.gitlab_state ]]
     INPUT_STATE_NAME: $[[ inputs.state_name ]]
     INPUT_AWS_ROLE: $[[ inputs.aws_role ]]
+    INPUT_AWS_REGION: $[[ inputs.aws_region ]]
     INPUT_GCP_PROVIDER: $[[ inputs.gcp_provider ]]
     INPUT_AZURE_CLIENT_ID: $[[ inputs.azure_client_id ]]
     INPUT_AZURE_TENANT_ID: $[[ inputs.azure_tenant_id ]]
@@ -114,6 +119,7 @@ spec:
         export TF_HTTP_LOCK_ADDRESS=$TF_HTTP_ADDRESS/lock TF_HTTP_LOCK_METHOD=POST
         export TF_HTTP_UNLOCK_ADDRESS=$TF_HTTP_ADDRESS/lock TF_HTTP_UNLOCK_METHOD=DELETE
       fi
+      [ -z "$INPUT_AWS_REGION" ] || export AWS_REGION=$INPUT_AWS_REGION
       if [ -n "$INPUT_AWS_ROLE" ]; then
         printf %s "$ID_TOKEN_AWS" >"$scratch/aws"
         export AWS_ROLE_ARN=$INPUT_AWS_ROLE AWS_WEB_IDENTITY_TOKEN_FILE=$scratch/aws
@@ -160,40 +166,70 @@ spec:
       [ -z "$INPUT_TO" ] || arguments+=("--to=$INPUT_TO")
       [ -z "$INPUT_BACKUP_DIR" ] || arguments+=("--backup-dir=$INPUT_BACKUP_DIR")
       add_lines "$INPUT_FLAGS"
-      arguments+=(--junit=.tofuseal/junit.xml --)
+      arguments+=(--json --junit=.tofuseal/junit.xml --)
       add_lines "$INPUT_TARGETS"
 
+      # The user name in the URL keeps the runner's settings from putting the job token in.
+      push() {
+        GIT_TERMINAL_PROMPT=0 git -c credential.helper= -c credential.helper='!f() { echo "password=$TOFUSEAL_PUSH_TOKEN"; }; f' \
+          push --quiet --force "$@" "${CI_PROJECT_URL%%://*}://tofuseal@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/$INPUT_BRANCH"
+      }
+      # A state that is fenced or rewritten with no way to propose its edits would stop the team.
+      if [ "$INPUT_TASK" != audit ]; then
+        missing=()
+        command -v jq >/dev/null || missing+=("The image needs jq.")
+        [ -n "${TOFUSEAL_PUSH_TOKEN:-}" ] && push --dry-run ||
+          missing+=("Set TOFUSEAL_PUSH_TOKEN to an access token with the role Developer and the scope write_repository.")
+        if [ ${#missing[@]} != 0 ]; then
+          echo "This job could not open its merge request. ${missing[*]} Nothing was changed."
+          exit 2
+        fi
+      fi
+
+      show_table() { env -u TOFUSEAL_JUNIT tofuseal report -- "$scratch/report.json" || true; }
       dirty() { git ls-files -z --modified --others --exclude-standard -- . ':!.tofuseal' | sort -zu; }
       dirty >"$scratch/before"
       # bash handles a signal only between commands, so tofuseal runs beside it and is told to release its locks.
-      tofuseal "${arguments[@]}" &
-      trap 'kill $! || true; wait; exit 1' INT TERM
+      tofuseal "${arguments[@]}" >"$scratch/report.json" &
+      trap 'kill $! || true; wait; show_table; exit 1' INT TERM
       code=0
       wait $! || code=$?
       trap - INT TERM
+      show_table
     # The merge request, with the files that the command edited and no others
     - |
       dirty | comm -z -13 "$scratch/before" - >"$scratch/edited"
       [ -s "$scratch/edited" ] || exit "$code"
+      jq --raw-output --arg job "$CI_JOB_URL" '
+        # Turns a JSON report into a title, then an empty line, then a body.
+        def adds: any(.results[]; .reason == "unmerged" and (.step == "encrypt-with-fallback" or .step == "re-encrypt"));
+        def drops: any(.results[]; .step == "drop-fallback" and .outcome == "changed");
+        def title:
+          if .command | endswith("migrate") then "Point the backend at the migrated state"
+          elif adds and drops then "Add the state encryption key to some stacks, and drop the fallback of others"
+          elif adds then "Add the state encryption key, with a fallback"
+          elif drops then "Drop the state encryption fallback"
+          else "Apply the edits of tofuseal \(.command)" end;
+        # Each row is one indented line, so that no name is read as Markdown, a mention or a quick action.
+        def row: "    " + ("\(.stack) (\(.workspace)) \(.step): \(.outcome). \(.message)" | gsub("[[:cntrl:]\\\\]"; " ") | .[:300]);
+        [.results[] | select(.outcome | IN("failed", "waiting", "changed")) | select(.step != "backup" or .outcome != "changed")] as $rows
+        | title, "", "Made by `tofuseal \(.command)` in \($job).", "",
+          ($rows | sort_by(.outcome == "changed") | .[:50][] | row),
+          ($rows | length - 50 | select(. > 0) | "    and \(.) more")
+      ' <"$scratch/report.json" >"$scratch/proposal"
+      title=$(head -n 1 "$scratch/proposal") body=$(tail -n +3 "$scratch/proposal")
       git --literal-pathspecs add --pathspec-from-file="$scratch/edited" --pathspec-file-nul
-      case $INPUT_TASK,$(git diff --cached | sed -n 's/^\([-+]\) *fallback {.*/\1/p') in
-        migrate,*) title="Point the backend at the migrated state" ;;
-        *,*+*) title="Add the state encryption key, with a fallback" ;;
-        *,-*) title="Drop the state encryption fallback" ;;
-        *) title="Apply the edits of tofuseal run $INPUT_TASK" ;;
-      esac
-      git -c user.name=tofuseal -c "user.email=noreply@$CI_SERVER_HOST" commit --quiet --message "$title"
+      git -c user.name=tofuseal -c "user.email=noreply@$CI_SERVER_HOST" commit --quiet --message "$title" --message "Made by $CI_JOB_URL"
 
-      # Pushing the same edits again would remove their approvals.
-      changes() { git diff --no-ext-diff "$1~" "$1" | git patch-id --stable; }
-      if ! git fetch --quiet --depth=2 origin "refs/heads/$INPUT_BRANCH" 2>/dev/null || [ "$(changes FETCH_HEAD)" != "$(changes HEAD)" ]; then
-        : "${TOFUSEAL_PUSH_TOKEN:?is needed to open the merge request. Set it, and run this job again.}"
-        # The user name in the URL keeps the runner's settings from putting the job token in.
-        git -c credential.helper= -c credential.helper='!f() { echo "password=$TOFUSEAL_PUSH_TOKEN"; }; f' \
-          push --quiet --force -o merge_request.create -o merge_request.remove_source_branch \
-          -o "merge_request.target=$CI_DEFAULT_BRANCH" -o "merge_request.title=$title" \
-          -o "merge_request.description=Made by $CI_JOB_URL, whose test report lists each state." \
-          "${CI_PROJECT_URL%%://*}://tofuseal@${CI_PROJECT_URL#*://}.git" "HEAD:refs/heads/$INPUT_BRANCH"
+      # Only a new commit makes GitLab replace a merge request that was closed. An open one is updated,
+      # and keeps its approvals if the edits are the same. A push option spells a new line as \n.
+      push -o merge_request.create -o merge_request.remove_source_branch -o "merge_request.target=$CI_DEFAULT_BRANCH" \
+        -o "merge_request.title=$title" -o "merge_request.description=${body//$'\n'/\\n}" 2>&1 | tee "$scratch/pushed"
+      # GitLab accepts the push even if it cannot open the merge request.
+      if grep --quiet 'Error encountered with push options' "$scratch/pushed"; then
+        echo "The edits are on the branch $INPUT_BRANCH, but GitLab opened no merge request. Open it by hand."
+        exit 1
       fi
-      # Waiting for this merge request is the expected end of the first run.
+      # Waiting for this merge request is the expected end of the first run. Its merge frees no lock, and makes no manual edit.
       [ "$code" = 3 ] || exit "$code"
+      jq --exit-status 'all(.results[]; .outcome != "waiting" or (.reason | IN("locked", "manual-edit") | not))' <"$scratch/report.json" >/dev/null || exit 3
