@@ -16,6 +16,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/login/gcplogin"
+	"github.com/tofuseal/tofuseal/internal/retry"
 )
 
 type client struct {
@@ -79,7 +80,7 @@ func call[R any](
 	}
 	ctx, cancel := context.WithTimeout(ctx, limits.KeyCall)
 	defer cancel()
-	return gcplogin.Retry(ctx, func() (*R, error) {
+	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (*R, error) {
 		// gRPC would flatten a login's error. The token is cached for the request.
 		if _, err := c.login.Token(ctx); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package openbao
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -9,12 +10,13 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"github.com/openbao/openbao/api/v2"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/retry"
+	"github.com/tofuseal/tofuseal/internal/web"
 )
 
 // Server outranks the variables, which the client library reads itself.
@@ -23,7 +25,12 @@ type Server struct {
 	Token   string `arg:"token,secret"`
 }
 
-func (s Server) newClient() (*api.Client, error) {
+type connection struct {
+	*api.Client
+	policy retry.Policy
+}
+
+func (s Server) newClient() (*connection, error) {
 	settings := api.DefaultConfig()
 	if settings.Error != nil {
 		return nil, fault.New(fault.Config, "a BAO_ or VAULT_ variable is not valid: %w", withoutURL(settings.Error))
@@ -31,12 +38,11 @@ func (s Server) newClient() (*api.Client, error) {
 	if s.Address != "" {
 		settings.Address = s.Address
 	}
-	// The library's two retries do not outlast a rate limit or a change of leader.
-	if api.ReadBaoVariable(api.EnvVaultMaxRetries) == "" {
-		settings.MaxRetries = 8
+	policy := retry.Default()
+	if api.ReadBaoVariable(api.EnvVaultMaxRetries) != "" {
+		policy.Tries = uint(max(settings.MaxRetries, 0)) + 1
 	}
-	settings.MinRetryWait, settings.MaxRetryWait = 100*time.Millisecond, 5*time.Second
-	settings.Backoff = retryablehttp.DefaultBackoff
+	settings.MaxRetries = 0
 	settings.HttpClient.Transport.(*http.Transport).MaxIdleConnsPerHost = 64
 	client, err := api.NewClient(settings)
 	if err != nil || !strings.HasPrefix(client.Address(), "http") {
@@ -45,7 +51,9 @@ func (s Server) newClient() (*api.Client, error) {
 	if s.Token != "" {
 		client.SetToken(s.Token)
 	}
-	return client, nil
+	// Only now, because NewClient needs the plain transport.
+	settings.HttpClient.Transport = web.Paced(settings.HttpClient.Transport)
+	return &connection{client, policy}, nil
 }
 
 // withoutURL keeps a password in an address out of messages.
@@ -66,9 +74,17 @@ func (p *provider) call(ctx context.Context, operation string, body map[string]a
 		body["associated_data"] = associatedData
 	}
 	path := p.Mount + "/" + operation + "/" + p.KeyName
-	answer, err := p.client.Logical().WriteWithContext(ctx, path, body)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.client.ClientTimeout(), limits.KeyCall))
+	defer cancel()
+	answer, err := retry.Do(ctx, p.client.policy, retry.Unavailable, func() (*api.Secret, error) {
+		answer, err := p.client.Logical().WriteWithContext(ctx, path, body)
+		if err != nil {
+			return nil, p.explain(err, path)
+		}
+		return answer, nil
+	})
 	if err != nil {
-		return reply{}, p.explain(err, path)
+		return reply{}, err
 	}
 	if answer == nil {
 		return reply{}, p.emptyReply()

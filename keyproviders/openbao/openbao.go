@@ -38,7 +38,7 @@ type metadata struct {
 
 type provider struct {
 	config
-	client *api.Client
+	client *connection
 }
 
 // Kind describes key_provider "openbao".

@@ -50,7 +50,8 @@ func (a account) client(ctx context.Context, cache *memo.Cache) (*service.Client
 		}
 		options := &service.ClientOptions{ClientOptions: cloud.ClientOptions(cache)}
 		options.Retry.TryTimeout = time.Duration(a.TimeoutSeconds) * time.Second
-		options.PerCallPolicies, options.PerRetryPolicies = []policy.Policy{settledVersion{}}, []policy.Policy{countTries{}}
+		options.PerCallPolicies = append(options.PerCallPolicies, settledVersion{})
+		options.PerRetryPolicies = append(options.PerRetryPolicies, countTries{})
 		key := a.AccessKey
 		switch {
 		case key != "":

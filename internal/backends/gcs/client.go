@@ -17,6 +17,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/login/gcplogin"
+	"github.com/tofuseal/tofuseal/internal/retry"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -30,7 +31,7 @@ type connection struct {
 
 func (c connection) open() (*storage.Service, error) {
 	options := &httptransport.Options{
-		BaseRoundTripper: web.NewTransport(), UniverseDomain: c.Universe, DisableAuthentication: c.Emulated,
+		BaseRoundTripper: web.Paced(web.NewTransport()), UniverseDomain: c.Universe, DisableAuthentication: c.Emulated,
 		DisableTelemetry: true, Logger: gcplogin.Silent(),
 	}
 	if !c.Emulated {
@@ -54,7 +55,7 @@ func call[T any](ctx context.Context, b *backend, name string, request func(*sto
 		var none T
 		return none, err
 	}
-	return gcplogin.Retry(ctx, func() (T, error) {
+	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (T, error) {
 		result, err := request(service)
 		if err != nil {
 			return result, explain(err, b.url(name))

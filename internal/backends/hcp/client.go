@@ -9,35 +9,27 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-tfe"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/retry"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
 // account is a host and, if the block gives one, its token.
 type account struct{ Host, Token string }
 
-const attempts = 4
-
-func newBackOff() backoff.RetryOption {
-	return backoff.WithBackOff(&backoff.ExponentialBackOff{
-		InitialInterval: 100 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 3, MaxInterval: 5 * time.Second,
-	})
-}
-
 // call makes one API call. The client is shared, so that its rate limiter sees the whole run.
+// go-tfe waits out the rate limit. Its other retries stay off, since they would go on for six minutes.
 func call[V any](ctx context.Context, b *backend, action string, send func(context.Context, *tfe.Client) (V, error)) (V, error) {
 	client, err := memo.Get(b.cache, b.account, func() (*tfe.Client, error) { return b.connect(ctx) })
 	if err != nil {
 		var none V
 		return none, err
 	}
-	return retry(ctx, func() (V, error) {
+	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (V, error) {
 		var status int
 		value, err := send(notingStatus(ctx, &status), client)
 		return value, b.explain(action, status, err)
@@ -47,23 +39,6 @@ func call[V any](ctx context.Context, b *backend, action string, send func(conte
 // notingStatus recovers the status that go-tfe's errors leave out.
 func notingStatus(ctx context.Context, status *int) context.Context {
 	return tfe.ContextWithResponseHeaderHook(ctx, func(answered int, _ http.Header) { *status = answered })
-}
-
-// retry stands in for go-tfe's own, which would go on for six minutes.
-// Waiting out the rate limit is still left to go-tfe.
-func retry[V any](ctx context.Context, attempt func() (V, error)) (V, error) {
-	var last error
-	value, _ := backoff.Retry(ctx, func() (V, error) {
-		value, err := attempt()
-		if last = err; fault.Is(err, fault.Unavailable) {
-			return value, err
-		}
-		return value, nil
-	}, newBackOff(), backoff.WithMaxTries(attempts))
-	if last != nil && ctx.Err() != nil {
-		return value, ctx.Err()
-	}
-	return value, last
 }
 
 // explain turns go-tfe's error into a fault. status is 0 if there was no reply.
@@ -91,8 +66,8 @@ func (a account) connect(ctx context.Context) (*tfe.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	connections := &http.Client{Transport: web.NewTransport()}
-	return retry(ctx, func() (*tfe.Client, error) {
+	connections := &http.Client{Transport: web.Paced(web.NewTransport())}
+	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (*tfe.Client, error) {
 		api, err := a.discover(ctx, connections, token)
 		if err != nil {
 			return nil, err

@@ -22,6 +22,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/retry"
 )
 
 func TestMain(m *testing.M) { programs.Main(m) }
@@ -175,7 +176,7 @@ func TestAPendingVersionIsAwaited(t *testing.T) {
 	b.Put(stateClient, state(1))
 
 	require.NoError(t, stateClient.Lock(t.Context(), backendtest.NewLock()))
-	organization.Spoil(4, "GET", "-1", calls.Dropped)
+	organization.Spoil(int(retry.Default().Tries), "GET", "-1", calls.Dropped)
 	requireFault(t, fault.Unavailable, stateClient.Write(t.Context(), state(2), b.Read(stateClient)))
 	require.NoError(t, stateClient.Unlock(t.Context()))
 	b.Put(stateClient, state(3))

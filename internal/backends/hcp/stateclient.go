@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/hashicorp/go-tfe"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/retry"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -190,15 +190,14 @@ func (s *stateClient) readVersion(ctx context.Context, id string) (*tfe.StateVer
 
 var errPending = tfe.ErrWorkspaceLockedStateVersionStillPending
 
-// whilePending repeats attempt for as long as it gives errPending, within the limit for silence.
+// pendingTries last for about a minute.
+const pendingTries = 18
+
+// whilePending repeats attempt for as long as it gives errPending.
 func whilePending(ctx context.Context, attempt func() error) error {
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := attempt()
-		if !errors.Is(err, errPending) {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, newBackOff(), backoff.WithMaxElapsedTime(limits.ServerSilence))
+	policy, pending := retry.Default(), func(err error) bool { return errors.Is(err, errPending) }
+	policy.Tries = pendingTries
+	_, err := retry.Do(ctx, policy, pending, func() (struct{}, error) { return struct{}{}, attempt() })
 	if errors.Is(err, errPending) {
 		return fault.New(fault.Unavailable, "the server is still processing the latest state")
 	}

@@ -1,6 +1,7 @@
 package httpstate
 
 import (
+	"bytes"
 	"context"
 	"crypto/md5"
 	"crypto/tls"
@@ -13,11 +14,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
-
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/retry"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -61,7 +61,7 @@ func (t TLS) connect() (*http.Client, error) {
 	}
 	transport := web.NewTransport()
 	transport.TLSClientConfig = settings
-	return &http.Client{Transport: transport, CheckRedirect: keepMethod}, nil
+	return &http.Client{Transport: web.Paced(transport), CheckRedirect: keepMethod}, nil
 }
 
 // keepMethod stops at a redirect that would turn a lock or write into a GET,
@@ -79,8 +79,12 @@ type request struct {
 	body   []byte
 	// bearer replaces Basic authentication.
 	bearer string
-	// wantsState reads a successful reply whole. Any other reply is cut at smallReply.
-	wantsState bool
+	// read, if set, reads a reply with status 200. Any other is cut at smallReply.
+	read func(context.Context, *http.Response) ([]byte, error)
+}
+
+func readState(ctx context.Context, response *http.Response) ([]byte, error) {
+	return limits.ReadAll(ctx, response.Body, response.ContentLength)
 }
 
 const smallReply = 256 << 10
@@ -94,36 +98,45 @@ type reply struct {
 	retried bool
 }
 
+var errTemporaryStatus = fault.New(fault.Unavailable, "the status is temporary")
+
 // send retries as the arguments say. Any status is a reply, not an error.
 func (c *client) send(ctx context.Context, r request) (reply, error) {
-	var answer reply
+	policy := retry.Policy{
+		Tries: uint(c.RetryMax) + 1, Shortest: time.Duration(c.RetryWaitMin) * time.Second, Longest: time.Duration(c.RetryWaitMax) * time.Second,
+	}
+	tries := 0
+	answer, err := retry.Do(ctx, policy, retry.Unavailable, func() (reply, error) {
+		tries++
+		answer, err := c.sendOnce(ctx, r)
+		if err == nil && web.Temporary(answer.status) {
+			err = errTemporaryStatus
+		}
+		return answer, err
+	})
+	answer.retried = tries > 1
+	if errors.Is(err, errTemporaryStatus) {
+		return answer, nil
+	}
+	return answer, err
+}
+
+// sendOnce reads the body too, so that a reply that breaks off is retried.
+func (c *client) sendOnce(ctx context.Context, r request) (reply, error) {
 	prepared, err := c.prepare(ctx, r)
 	if err != nil {
-		return answer, err
+		return reply{}, err
 	}
-	// Reading the body here has a reply that breaks off retried too.
-	prepared.SetResponseHandler(func(response *http.Response) (err error) {
-		if r.wantsState && response.StatusCode == http.StatusOK {
-			answer.body, err = limits.ReadAll(ctx, response.Body, response.ContentLength)
-		} else {
-			answer.body, err = io.ReadAll(io.LimitReader(response.Body, smallReply))
-		}
-		return err
-	})
-	retrier := retryablehttp.Client{
-		HTTPClient:     c.connections,
-		RetryMax:       int(c.RetryMax),
-		RetryWaitMin:   time.Duration(c.RetryWaitMin) * time.Second,
-		RetryWaitMax:   time.Duration(c.RetryWaitMax) * time.Second,
-		CheckRetry:     worthRetrying,
-		Backoff:        boundedBackoff,
-		ErrorHandler:   retryablehttp.PassthroughErrorHandler,
-		RequestLogHook: func(_ retryablehttp.Logger, _ *http.Request, attempt int) { answer.retried = attempt > 0 },
+	response, err := c.connections.Do(prepared)
+	if err != nil {
+		return reply{}, web.Unreachable(r.url.Host, err)
 	}
-	response, err := retrier.Do(prepared)
-	if response != nil {
-		answer.status, answer.header = response.StatusCode, response.Header
-		_ = response.Body.Close()
+	defer response.Body.Close()
+	answer := reply{status: response.StatusCode, header: response.Header}
+	if r.read != nil && response.StatusCode == http.StatusOK {
+		answer.body, err = r.read(ctx, response)
+	} else {
+		answer.body, err = io.ReadAll(io.LimitReader(response.Body, smallReply))
 	}
 	if err != nil && !fault.Is(err, fault.TooLarge) {
 		err = web.Unreachable(r.url.Host, err)
@@ -131,8 +144,8 @@ func (c *client) send(ctx context.Context, r request) (reply, error) {
 	return answer, err
 }
 
-func (c *client) prepare(ctx context.Context, r request) (*retryablehttp.Request, error) {
-	prepared, err := retryablehttp.NewRequestWithContext(ctx, r.method, r.url.String(), nil)
+func (c *client) prepare(ctx context.Context, r request) (*http.Request, error) {
+	prepared, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), bytes.NewReader(r.body))
 	if err != nil {
 		return nil, fault.New(fault.Config, "%q is not an HTTP method", r.method)
 	}
@@ -140,25 +153,12 @@ func (c *client) prepare(ctx context.Context, r request) (*retryablehttp.Request
 	if r.bearer != "" {
 		prepared.Header.Set("Authorization", "Bearer "+r.bearer)
 	}
-	if r.body == nil {
-		return prepared, nil
+	if r.body != nil {
+		digest := md5.Sum(r.body)
+		prepared.Header.Set("Content-Type", "application/json")
+		prepared.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(digest[:]))
 	}
-	digest := md5.Sum(r.body)
-	prepared.Header.Set("Content-Type", "application/json")
-	prepared.Header.Set("Content-MD5", base64.StdEncoding.EncodeToString(digest[:]))
-	return prepared, prepared.SetBody(r.body)
-}
-
-func worthRetrying(ctx context.Context, response *http.Response, err error) (bool, error) {
-	if _, ours := errors.AsType[*fault.Error](err); ours {
-		return false, err
-	}
-	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
-}
-
-// boundedBackoff keeps a Retry-After of hours from holding the lock that long.
-func boundedBackoff(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
-	return min(retryablehttp.DefaultBackoff(shortest, longest, attempt, response), max(longest, limits.ServerSilence))
+	return prepared, nil
 }
 
 // inDoubt reports whether a request that did not succeed may have taken effect.

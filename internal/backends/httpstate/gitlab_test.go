@@ -154,3 +154,23 @@ func TestUnderListsEveryPageButNoRemovedState(t *testing.T) {
 		}
 	}
 }
+
+func TestAThrottledHistoryIsReadWholeAndOnce(t *testing.T) {
+	const serials = 24
+	server, b, stateClient := openGitLab(t)
+	for serial := range uint64(serials + 1) {
+		b.Put(stateClient, state(serial))
+	}
+	server.Take()
+	server.Throttle(10)
+	b = b.With(httpstate.Kind(), map[string]string{"retry_max": "0"})
+	versions, err := b.StateClient(backends.DefaultWorkspace).(backends.Versioned).Versions(t.Context())
+	require.NoError(t, err)
+	require.Len(t, versions, serials)
+	for i, version := range versions {
+		data, err := b.StateClient(backends.DefaultWorkspace).(backends.Versioned).ReadVersion(t.Context(), version)
+		require.NoError(t, err)
+		require.Equal(t, state(uint64(serials-1-i)), data)
+	}
+	require.Equal(t, serials+1, server.Count())
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -40,13 +41,16 @@ func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) 
 	group.SetLimit(concurrentProbes)
 	for serial := range s.liveSerial {
 		group.Go(func() error {
-			answer, err := s.send(ctx, request{method: http.MethodGet, url: s.versionURL(serial)})
+			address := s.versionURL(serial)
+			s.probed.take(address.String())
+			answer, err := s.send(ctx, request{method: http.MethodGet, url: address, read: s.probed.read})
 			switch {
 			case err != nil, answer.status == http.StatusNotFound:
 				return err
 			case answer.status != http.StatusOK:
 				return answer.refusal("look for earlier versions")
 			}
+			s.probed.keep(address.String(), answer.body)
 			versions[serial] = backends.Version{ID: strconv.FormatUint(serial, 10), Kind: "version"}
 			return nil
 		})
@@ -106,7 +110,10 @@ func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version)
 	if err != nil {
 		return nil, err
 	}
-	answer, err := s.send(ctx, request{method: http.MethodGet, url: s.versionURL(serial), wantsState: true})
+	if content := s.probed.take(s.versionURL(serial).String()); content != nil {
+		return content, limits.Reserve(ctx, int64(len(content)))
+	}
+	answer, err := s.send(ctx, request{method: http.MethodGet, url: s.versionURL(serial), read: readState})
 	switch {
 	case err != nil:
 		return nil, err
@@ -128,5 +135,6 @@ func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Versio
 	case serial >= s.liveSerial:
 		return fault.New(fault.Conflict, "version %d is not older than the live state, so it is kept", serial)
 	}
+	s.probed.take(s.versionURL(serial).String())
 	return s.delete(ctx, s.versionURL(serial), "delete version "+version.ID)
 }

@@ -34,6 +34,7 @@ type backend struct {
 	address, lock, unlock *url.URL
 	// gitlab is nil for any other server.
 	gitlab *project
+	probed *probed
 }
 
 // Kind describes backend "http".
@@ -76,6 +77,9 @@ func open(settings backends.Settings) (*backend, error) {
 		return nil, err
 	}
 	b.gitlab = projectOf(b.address)
+	if b.probed, err = newProbed(settings.Cache); err != nil {
+		return nil, err
+	}
 	b.client, err = newClient(c, settings.Cache)
 	return b, err
 }

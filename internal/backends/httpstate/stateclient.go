@@ -22,7 +22,7 @@ type stateClient struct {
 func (s *stateClient) Location() string { return location(s.address) }
 
 func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
-	answer, err := s.send(ctx, request{method: http.MethodGet, url: s.address, wantsState: true})
+	answer, err := s.send(ctx, request{method: http.MethodGet, url: s.address, read: readState})
 	switch {
 	case err != nil:
 		return backends.Object{}, err

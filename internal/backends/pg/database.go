@@ -8,11 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/retry"
 )
 
 const (
@@ -115,15 +115,8 @@ func (s *session) use(ctx context.Context, work func(*connection) error) error {
 		}
 		return work(s.conn)
 	}
-	waits := backoff.NewExponentialBackOff()
-	waits.InitialInterval, waits.Multiplier = 100*time.Millisecond, 2
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		err := inTurn(ctx, s.turn, attempt)
-		if err != nil && !passing(err) {
-			err = backoff.Permanent(err)
-		}
-		return struct{}{}, err
-	}, backoff.WithBackOff(waits), backoff.WithMaxTries(5), backoff.WithMaxElapsedTime(limits.ServerSilence))
+	temporary := func(err error) bool { return passing(err) && !retry.Misaddressed(err) }
+	_, err := retry.Do(ctx, retry.Default(), temporary, func() (struct{}, error) { return struct{}{}, inTurn(ctx, s.turn, attempt) })
 	return describe(err)
 }
 

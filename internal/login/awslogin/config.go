@@ -39,7 +39,7 @@ func (l Login) Config(cache *memo.Cache) (aws.Config, error) {
 			return aws.Config{}, fault.New(fault.Config, "cannot load the AWS configuration: %w", err)
 		}
 		// Each service's client would otherwise copy it and open connections of its own.
-		cfg.HTTPClient = cfg.HTTPClient.(*awshttp.BuildableClient).Freeze()
+		cfg.HTTPClient = paced(cfg.HTTPClient.(*awshttp.BuildableClient).Freeze())
 		cfg.Credentials = l.credentials(cfg)
 		return cfg, nil
 	})

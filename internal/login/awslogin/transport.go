@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/tofuseal/tofuseal/internal/web"
@@ -38,6 +39,11 @@ func (l Login) httpClient() *awshttp.BuildableClient {
 		t.MaxIdleConns, t.MaxIdleConnsPerHost = ours.MaxIdleConns, ours.MaxIdleConnsPerHost
 		t.TLSClientConfig.InsecureSkipVerify = l.Insecure
 	})
+}
+
+// paced adds Retry-After, which some S3-compatible stores send.
+func paced(client aws.HTTPClient) aws.HTTPClient {
+	return smithyhttp.ClientDoFunc(web.Paced(web.TransportFunc(client.Do)).RoundTrip)
 }
 
 func (l Login) retryer() aws.Retryer {

@@ -156,7 +156,7 @@ func (l Login) managedIdentity(clientID string, options azcore.ClientOptions) (a
 		if err != nil || endpoint.Host == "" {
 			return nil, errors.New("msi_endpoint is not a valid URL")
 		}
-		options.PerCallPolicies = []policy.Policy{sendTo{endpoint}}
+		options.PerCallPolicies = append(options.PerCallPolicies, sendTo{endpoint})
 	}
 	settings := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
 	if clientID != "" {

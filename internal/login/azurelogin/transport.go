@@ -2,7 +2,6 @@ package azurelogin
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"maps"
 	"net"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/retry"
 	"github.com/tofuseal/tofuseal/internal/web"
 )
 
@@ -22,20 +22,21 @@ type clientKey struct{}
 
 func transportOptions(cache *memo.Cache) azcore.ClientOptions {
 	client, _ := memo.Get(cache, clientKey{}, func() (*http.Client, error) {
-		return &http.Client{Transport: web.NewTransport()}, nil
+		return &http.Client{Transport: web.Paced(web.NewTransport())}, nil
 	})
 	// The waits add up to more than Key Vault's throttling window of ten seconds.
-	retry := policy.RetryOptions{MaxRetries: 5, RetryDelay: 250 * time.Millisecond, ShouldRetry: mayPass}
-	return azcore.ClientOptions{Transport: client, Retry: retry}
+	return azcore.ClientOptions{
+		Transport: client, Retry: policy.RetryOptions{MaxRetries: 5, RetryDelay: 250 * time.Millisecond, ShouldRetry: mayPass},
+		PerCallPolicies: []policy.Policy{grantPatience{}}, PerRetryPolicies: []policy.Policy{spendPatience{}},
+	}
 }
 
 // mayPass spares a mistyped account or vault name the whole backoff.
 func mayPass(response *http.Response, err error) bool {
 	if err == nil {
-		return fault.ForStatus(response.StatusCode) == fault.Unavailable
+		return web.Temporary(response.StatusCode)
 	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !untrusted && !isUnknownHost(err)
+	return !retry.Misaddressed(err)
 }
 
 func isUnknownHost(err error) bool {

@@ -1,7 +1,6 @@
 package gcplogin_test
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -102,13 +101,4 @@ func TestImpersonation(t *testing.T) {
 	_, err = token(t, login, "")
 	require.Equal(t, fault.PermissionDenied, fault.ReasonOf(err))
 	require.ErrorContains(t, err, "getAccessToken")
-}
-
-func TestASignalEndsTheRetriesWhateverItsCause(t *testing.T) {
-	ctx, cancel := context.WithCancelCause(t.Context())
-	_, err := gcplogin.Retry(ctx, func() (int, error) {
-		cancel(io.EOF)
-		return 0, fault.New(fault.Unavailable, "busy")
-	})
-	require.Equal(t, fault.Interrupted, fault.ReasonOf(err))
 }
