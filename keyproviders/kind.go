@@ -28,6 +28,9 @@ type Kind struct {
 	SafeFromManifest []string
 	// Canonical, if set, gives equal Identity arguments for all spellings of one key.
 	Canonical func(identity hclargs.Values) hclargs.Values
+	// Comment, if set, returns a warning for the top of a block that tofuseal writes,
+	// with no "#". It may be empty, or have several lines.
+	Comment func(hclargs.Values) string
 	// New checks the arguments and contacts nothing; logins wait for the first call.
 	New func(Settings) (Provider, error)
 	// Parse turns a --key form into a block's arguments. It returns nil, nil if

@@ -18,7 +18,8 @@ const DefaultWorkspace = "default"
 type Backend interface {
 	// Workspaces lists what tofu would: the default first, stored or not (where
 	// the backend has one), then the others in name order. It writes nothing, and
-	// a listing that is denied or cut short is an error.
+	// a listing that is cut short is an error. One that is denied is
+	// fault.PermissionDenied; a StateClient needs no permission to list.
 	Workspaces(ctx context.Context) ([]string, error)
 	// StateClient contacts nothing. Each call returns a separate contender for the lock.
 	// A workspace that this backend cannot hold is fault.Unsupported.
@@ -87,6 +88,9 @@ type Object struct {
 	Revision string
 	// Modified is zero if the store does not tell.
 	Modified time.Time
+	// Replicated is set if the store says that it keeps copies elsewhere, which no
+	// Versioned reaches. It is a clause, such as "S3 replicates it to another bucket".
+	Replicated string
 	// Suspect is set when the store's own checksum disagrees with Data, so that
 	// tofu would refuse it. Write repairs that.
 	Suspect error

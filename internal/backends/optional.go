@@ -16,6 +16,8 @@ type Versioned interface {
 	// Versions lists every copy of this state but the live one, newest first. It
 	// is fault.Unsupported if this particular server has no way to tell.
 	Versions(ctx context.Context) ([]Version, error)
+	// ReadVersion is fault.Retained for a copy that exists but is archived or
+	// soft-deleted. That says nothing about the other copies.
 	ReadVersion(ctx context.Context, version Version) ([]byte, error)
 	// DeleteVersion removes exactly that copy, and never the live state. A store
 	// that keeps it all the same gives fault.Retained.
@@ -35,7 +37,8 @@ type Version struct {
 	// Kind is the store's word for it, such as "version" or "snapshot".
 	Kind     string
 	Modified time.Time
-	// Retention, if set, is why it cannot be removed, such as "Object Lock".
+	// Retention, if set, is why it cannot be read or removed, such as "Object Lock".
+	// What the user can do about it may follow, after a semicolon.
 	Retention string
 	// RetainedUntil is zero if the retention has no known end.
 	RetainedUntil time.Time

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
 const (
@@ -62,13 +63,23 @@ func (k *Keyring) ParseKey(form KeyForm) (MethodSpec, error) {
 			body := hclwrite.NewEmptyFile()
 			values.AppendTo(body.Body(), kind.Blocks...)
 			source := strings.ReplaceAll(string(body.Bytes()), workspaceToken, "${terraform.workspace}")
-			return newKey(providerType, source, k.identityText(kind.Type, values), form), nil
+			return newKey(providerType, commentOn(kind, values)+source, k.identityText(kind.Type, values), form), nil
 		}
 	}
 	// The text is not repeated: a common mistake is to pass the passphrase itself.
 	return MethodSpec{}, fault.New(fault.Usage, "the key is not in a known form").
 		WithHint("Use passphrase:VARIABLE, arn:aws:kms:..., aws:alias/NAME, projects/P/locations/L/keyRings/R/cryptoKeys/K, " +
 			"https://VAULT.vault.azure.net/keys/NAME, openbao:[MOUNT/]NAME, or a FILE.hcl with a key_provider block.")
+}
+
+func commentOn(kind keyproviders.Kind, values hclargs.Values) string {
+	var comment strings.Builder
+	if kind.Comment != nil {
+		for line := range strings.Lines(kind.Comment(values)) {
+			comment.WriteString("# " + strings.TrimSpace(line) + "\n")
+		}
+	}
+	return comment.String()
 }
 
 // identityText is what a provider's name derives from. Names end up in stored

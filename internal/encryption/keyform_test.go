@@ -18,6 +18,7 @@ var forms = []struct{ text, address, argument string }{
 	{"passphrase:key_{workspace}", "pbkdf2.k_5ca821", `"eu-1" = var.key_eu_1`},
 	{"arn:aws:kms:eu-west-1:123456789012:key/0b7e3c1a-5d2f-4e8b-9a6c-1f4d7e2b8c30", "aws_kms.k_a4aa07", `region = "eu-west-1"`},
 	{"aws:alias/state", "aws_kms.k_f7f578", `kms_key_id = "alias/state"`},
+	{"aws:alias/state", "aws_kms.k_f7f578", "{ # Do not point this alias at another key"},
 	{"aws:alias/state-{workspace}", "aws_kms.k_da82cf", `"alias/state-${terraform.workspace}"`},
 	{"projects/p/locations/eu/keyRings/r/cryptoKeys/k", "gcp_kms.k_5d02ae", `kms_encryption_key = "projects/p/locations/eu/keyRings/r/cryptoKeys/k"`},
 	{"https://team.vault.azure.net/keys/state", "azure_vault.k_99d0d6", `vault_key_name = "state"`},

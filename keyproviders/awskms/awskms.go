@@ -69,6 +69,7 @@ func Kind() keyproviders.Kind {
 		Identity:         []string{"kms_key_id", "region"},
 		SafeFromManifest: []string{"kms_key_id", "region", "key_spec", "encryption_context", "profile", "assume_role"},
 		Canonical:        canonical,
+		Comment:          comment,
 		New:              newProvider,
 		Parse:            parse,
 	}
@@ -143,6 +144,8 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 	defer cancel()
 	output, err := client.Decrypt(ctx, &kms.DecryptInput{KeyId: &p.KeyID, CiphertextBlob: m.Blob, EncryptionContext: m.Context})
 	switch {
+	case awslogin.Code(err) == "IncorrectKeyException" && aliasIn(p.KeyID) != "":
+		return keyproviders.Key{}, p.movedAlias(ctx, client, m)
 	case err != nil:
 	case len(output.Plaintext) == 0:
 		err = errIncomplete
@@ -165,8 +168,6 @@ func (p *provider) explain(err error, action string) error {
 	reason := reasons[awslogin.Code(err)]
 	explained := awslogin.Explain(err, fmt.Sprintf("%s with the AWS KMS key %s", action, p.KeyID), reason)
 	switch {
-	case reason == fault.WrongKey && keyIDIn(p.KeyID) == "":
-		return explained.WithHint("If the alias was moved to a new key, pass the former key's ARN as --from-key.")
 	case reason == fault.KeyDisabled:
 		return explained.WithHint("Cancel the key's deletion if one is scheduled, and enable it.")
 	case explained.Reason == fault.NotFound:

@@ -125,3 +125,27 @@ func TestTheKeyAsAResource(t *testing.T) {
 	newKey(t, provider)
 	require.True(t, byAlias.IsResource("aws_kms_key", own))
 }
+
+func TestAMovedAliasIsDiagnosed(t *testing.T) {
+	former := aws.NewKey(t)
+	provider := open(t, former, map[string]string{"kms_key_id": former.Alias})
+	metadata := newKey(t, provider).Metadata
+	aws.NewKey(t).TakeAlias(t, former)
+	opened, err := provider.OpenKey(t.Context(), metadata)
+	require.Empty(t, opened.Secret)
+	require.Equal(t, fault.WrongKey, fault.ReasonOf(err))
+	require.ErrorContains(t, err, former.ARN+", and the AWS KMS alias "+former.Alias)
+	require.Contains(t, fault.HintOf(err), "tofuseal re-encrypt --from-key "+former.ARN)
+	require.Contains(t, fault.HintOf(err), "--alias-name "+former.Alias+" --target-key-id "+former.ARN)
+
+	former.Deny("Decrypt")
+	_, err = provider.OpenKey(t.Context(), metadata)
+	require.Equal(t, fault.WrongKey, fault.ReasonOf(err))
+	require.Contains(t, fault.HintOf(err), "--from-key FORMER_KEY_ARN")
+}
+
+func TestOnlyAnAliasGetsAWarning(t *testing.T) {
+	for name, warned := range map[string]bool{"alias/a": true, "arn:aws:kms:r:1:alias/a": true, "arn:aws:kms:r:1:key/a": false, "1a": false} {
+		require.Equal(t, warned, subject.Kind.Comment(hclargs.Strings(map[string]string{"kms_key_id": name})) != "", name)
+	}
+}

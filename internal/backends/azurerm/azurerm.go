@@ -62,6 +62,7 @@ func open(settings backends.Settings) (backends.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.loginHint = settings.LoginHint("", "access_key", "sas_token")
 	return &backend{s, c.Key}, nil
 }
 

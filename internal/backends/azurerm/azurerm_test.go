@@ -473,3 +473,49 @@ func TestURLs(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, address.Defaults)
 }
+
+func TestAnArchivedVersion(t *testing.T) {
+	container := azure.NewContainer(t)
+	container.Versioning = true
+	b, stateClient := open(t, container.Store, set{"snapshot": "false"})
+	b.Put(stateClient, state(1))
+	container.Archive(container.Args.Text("key"))
+	versioned := stateClient.(backends.Versioned)
+	versions, err := versioned.Versions(t.Context())
+	require.NoError(t, err)
+	require.Contains(t, versions[0].Retention, "archived; copy it")
+	_, err = versioned.ReadVersion(t.Context(), versions[0])
+	requireReason(t, fault.Retained, err)
+	require.Contains(t, fault.HintOf(err), "copy it to a new blob")
+
+	container.Deny("delete")
+	err = versioned.DeleteVersion(t.Context(), versions[0])
+	requireReason(t, fault.PermissionDenied, err)
+	require.Contains(t, fault.HintOf(err), "Storage Blob Data Owner")
+}
+
+func TestReplicationIsReported(t *testing.T) {
+	container := azure.NewContainer(t)
+	b, stateClient := open(t, container.Store, nil)
+	b.Put(stateClient, state(1))
+	require.Empty(t, b.Read(stateClient).Replicated)
+	container.Replication = set{"x-ms-or-ab-12_cd": "complete", "x-ms-or-ab-12_ef": "failed"}
+	require.Contains(t, b.Read(stateClient).Replicated, "to another account (object replication policy ab-12)")
+	container.Replication = set{"x-ms-or-policy-id": "ab-12"}
+	require.Contains(t, b.Read(stateClient).Replicated, "from another account (object replication policy ab-12)")
+}
+
+func TestANamedWorkspaceNeedsNoListing(t *testing.T) {
+	container := azure.NewContainer(t)
+	b, _ := open(t, container.Store, nil)
+	b.Put(b.StateClient("dev"), state(1))
+	container.Deny("list")
+	backendtest.RunUnlisted(b, "dev")
+}
+
+func TestARefusedArgumentIsBlamedBeforeTheVariable(t *testing.T) {
+	_, stateClient := open(t, azure.FakeStore(t), set{"access_key": "", "sas_token": "sig=expired"})
+	_, err := stateClient.Read(t.Context())
+	require.Regexp(t, `"sas_token".*\.terraform/`, fault.HintOf(err))
+	require.NotContains(t, fault.HintOf(err), "ARM_")
+}

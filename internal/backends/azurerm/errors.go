@@ -1,6 +1,7 @@
 package azurerm
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/login/azurelogin"
 )
+
+const loginHint = "The access key or SAS token may have expired or belong to another account. ARM_ACCESS_KEY and ARM_SAS_TOKEN outrank every other login."
 
 func hasCode(err error, codes ...string) bool {
 	return slices.Contains(codes, azurelogin.RefusalIn(err).Code)
@@ -33,13 +36,13 @@ func (s *store) explain(err error) error {
 	case refusal.Code == "ContainerNotFound":
 		return fault.New(fault.NotFound, "the storage account %s has no container %q", s.account.Name, s.container)
 	case refusal.Code == "AuthorizationPermissionMismatch":
-		return explained.WithHint("This login needs the role Storage Blob Data Contributor; Owner and Contributor give no access to blobs. A SAS token needs the permissions rcwl.")
+		return explained.WithHint("This login needs the role Storage Blob Data Contributor; Owner and Contributor give no access to blobs. A SAS token needs the permissions rcwl, and d to delete.")
 	case refusal.Code == "AuthorizationFailure":
 		return explained.WithHint("The account's firewall or its network access setting may be refusing this address.")
 	case refusal.Code == "KeyBasedAuthenticationNotPermitted":
 		return explained.WithHint("Set use_azuread_auth = true, and give no access key or SAS token.")
 	case refusal.Code == "AuthenticationFailed":
-		return explained.WithHint("The access key or SAS token may have expired or belong to another account. ARM_ACCESS_KEY and ARM_SAS_TOKEN outrank every other login.")
+		return explained.WithHint("%s", cmp.Or(s.loginHint, loginHint))
 	case strings.Contains(refusal.Code, "CustomerSpecifiedEncryption"):
 		return fault.New(fault.Config, "%w", explained).WithHint("customer_provided_key and encryption_scope must be as they were when the blob was written.")
 	case strings.HasPrefix(refusal.Code, "BlobImmutable"):

@@ -23,6 +23,8 @@ const (
 	versionKind  = "version"
 	deletedKind  = "deleted"
 	softDelete   = "soft delete"
+	// Unlike a live blob, an archived snapshot or version cannot be rehydrated.
+	archived = "archived; copy it to a new blob in the hot tier to read it, or delete it unread"
 )
 
 func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) {
@@ -71,6 +73,8 @@ func versionOf(item *container.BlobItem) (version backends.Version, old bool) {
 		version.Retention = "legal hold"
 	case value(p.ImmutabilityPolicyExpiresOn).After(time.Now()):
 		version.Retention, version.RetainedUntil = "immutability policy", *p.ImmutabilityPolicyExpiresOn
+	case value(p.AccessTier) == blob.AccessTierArchive:
+		version.Retention = archived
 	}
 	return version, true
 }
@@ -100,7 +104,11 @@ func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version)
 	if err != nil {
 		return nil, err
 	}
-	return s.store.downloadCopy(ctx, client)
+	data, err := s.store.downloadCopy(ctx, client)
+	if hasCode(err, "BlobArchived") {
+		err = fault.New(fault.Retained, "%w", err).WithHint("It is %s.", archived)
+	}
+	return data, err
 }
 
 func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Version) error {
@@ -128,6 +136,9 @@ func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Versio
 	switch {
 	case isAbsent(err):
 		return nil
+	case hasCode(err, "AuthorizationPermissionMismatch") && strings.HasPrefix(version.ID, versionKind):
+		return fault.New(fault.PermissionDenied, "%w", s.store.explain(err)).
+			WithHint("Deleting a version needs the role Storage Blob Data Owner, or the action deleteBlobVersion. A SAS token needs the permission x.")
 	case err != nil:
 		return s.store.explain(err)
 	case response.Header.Get("x-ms-delete-type-permanent") == "false":

@@ -3,6 +3,7 @@ package azurerm
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,25 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 	if err != nil {
 		modified = value(reply.CreationTime)
 	}
-	return backends.Object{Exists: true, Data: data, Revision: s.seen.etag, Modified: modified}, nil
+	return backends.Object{Exists: true, Data: data, Revision: s.seen.etag, Modified: modified, Replicated: replication(reply)}, nil
+}
+
+// replication describes the headers x-ms-or-*: a destination names its policy, and a source each POLICY_RULE.
+func replication(reply blob.DownloadResponse) string {
+	var policies []string
+	for name := range reply.ObjectReplicationRules {
+		if policy, _, isRule := strings.Cut(name, "_"); isRule {
+			policies = append(policies, strings.ToLower(policy))
+		}
+	}
+	slices.Sort(policies)
+	switch {
+	case len(policies) > 0:
+		return "Azure replicates it to another account (object replication policy " + strings.Join(slices.Compact(policies), ", ") + ")"
+	case reply.ObjectReplicationPolicyID != nil:
+		return "Azure replicates it from another account (object replication policy " + *reply.ObjectReplicationPolicyID + ")"
+	}
+	return ""
 }
 
 func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Object) error {

@@ -45,6 +45,8 @@ type store struct {
 	customerKey *blob.CPKInfo
 	scope       *blob.CPKScopeInfo
 	cache       *memo.Cache
+	// loginHint is set if an argument holds the login.
+	loginHint string
 }
 
 func newStore(c storeConfig, dir string, cache *memo.Cache) (*store, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/consul/api"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
@@ -98,7 +99,8 @@ func (r refusals) RoundTrip(request *http.Request) (*http.Response, error) {
 func refused(reason fault.Reason, message string) error {
 	err := fault.New(reason, "Consul refused the request: %s", message)
 	if reason == fault.PermissionDenied {
-		return err.WithHint("Check access_token or CONSUL_HTTP_TOKEN. It needs key_prefix on the path and, to lock, session write.")
+		return err.WithHint("Check access_token or CONSUL_HTTP_TOKEN. It needs key_prefix on the path and, to lock, session write. "+
+			"The argument outranks the variable, and %s", backends.SavedLoginHint)
 	}
 	return err
 }

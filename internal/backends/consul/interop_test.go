@@ -210,6 +210,11 @@ func TestInteropLeastPermissions(t *testing.T) {
 		b.Put(writer.StateClient(backends.DefaultWorkspace), fixtures.State("lineage", serial, chunkBytes))
 	}
 
+	for _, workspace := range []string{"dev", "prod"} {
+		b.Put(b.StateClient(workspace), fixtures.State("lineage", 1, 0))
+	}
+	backendtest.RunUnlisted(granting(sessions+`key_prefix "`+pathOf(b)+workspaceMark+`dev" { policy = "write" }`), "dev")
+
 	reader := granting(sessions + `key_prefix "` + pathOf(b) + `" { policy = "read" }`).StateClient(backends.DefaultWorkspace)
 	require.True(t, b.Read(reader).Exists)
 	backendtest.RequireReason(t, fault.PermissionDenied, reader.Lock(t.Context(), backendtest.NewLock()))

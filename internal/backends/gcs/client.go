@@ -58,7 +58,7 @@ func call[T any](ctx context.Context, b *backend, name string, request func(*sto
 	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (T, error) {
 		result, err := request(service)
 		if err != nil {
-			return result, explain(err, b.url(name))
+			return result, b.explain(err, b.url(name))
 		}
 		b.bucketExists.Store(true)
 		return result, nil
@@ -93,7 +93,7 @@ func refusalOf(reply *googleapi.Error) refusal {
 	return r
 }
 
-func explain(err error, about *url.URL) error {
+func (b *backend) explain(err error, about *url.URL) error {
 	if known, ok := errors.AsType[*fault.Error](err); ok {
 		return known
 	}
@@ -118,7 +118,7 @@ func explain(err error, about *url.URL) error {
 	case r.code == "orgPolicyConstraintFailed", r.status == http.StatusPreconditionFailed && strings.Contains(r.detail, "constraints/"):
 		return because(fault.PermissionDenied)
 	case r.status == http.StatusUnauthorized:
-		return because(fault.PermissionDenied).WithHint(gcplogin.Hint)
+		return because(fault.PermissionDenied).WithHint("%s", b.loginHint)
 	case refusedWith(r, "encryption key"):
 		return because(fault.PermissionDenied).WithHint(`"encryption_key" (or GOOGLE_ENCRYPTION_KEY) must be as it was when the object was written.`)
 	case refusedWith(r, "crc32c"): // Damaged on the way, and not stored.

@@ -16,6 +16,6 @@ func TestNotEvery403IsAMissingPermission(t *testing.T) {
 		"objectUnderActiveHold": fault.Retained, "rateLimitExceeded": fault.Unavailable, "forbidden": fault.PermissionDenied,
 	} {
 		reply := &googleapi.Error{Code: http.StatusForbidden, Body: `{"error":{"message":"no","errors":[{"reason":"` + code + `"}]}}`}
-		backendtest.RequireReason(t, want, explain(reply, &url.URL{}))
+		backendtest.RequireReason(t, want, new(backend).explain(reply, &url.URL{}))
 	}
 }

@@ -43,6 +43,7 @@ type backend struct {
 	// prefix is empty or ends with "/".
 	prefix     string
 	server     string
+	loginHint  string
 	encryption encryption
 	connect    func() (*storage.Service, error)
 	// bucketExists is set once a request has shown it.
@@ -81,7 +82,7 @@ func open(settings backends.Settings) (*backend, error) {
 	if strings.ContainsAny(c.Bucket, "/: ") {
 		return nil, fault.New(fault.Config, `"bucket" must be a bare name, with no "gs://" and no path`)
 	}
-	b := &backend{bucket: c.Bucket}
+	b := &backend{bucket: c.Bucket, loginHint: settings.LoginHint(gcplogin.Hint, "access_token")}
 	// tofu cleans the path of each object, so "/a//b/" is the folder "a/b".
 	if folder := path.Clean(strings.TrimLeft(c.Prefix, "/")); folder != "." {
 		b.prefix = folder + "/"

@@ -392,3 +392,37 @@ func TestWhichServerIsAsked(t *testing.T) {
 		require.Equal(t, env == nil, b.Backend.Traits().Server == "")
 	}
 }
+
+func TestANewBucketKeepsWhatIsOverwritten(t *testing.T) {
+	bucket := gcp.NewFakeBucket(t)
+	bucket.Edit(func() { bucket.Unversioned, bucket.SoftDelete = true, true })
+	b, stateClient := open(t, bucket.Store, nil)
+	b.Put(stateClient, fixtures.State("lineage", 1, 0))
+	b.Put(stateClient, fixtures.State("lineage", 2, 0))
+	versioned := stateClient.(backends.Versioned)
+	versions, err := versioned.Versions(t.Context())
+	require.NoError(t, err)
+	require.Len(t, versions, 1)
+	require.Equal(t, "soft delete", versions[0].Retention)
+	require.WithinDuration(t, time.Now().AddDate(0, 0, 7), versions[0].RetainedUntil, 2*time.Hour)
+	_, err = versioned.ReadVersion(t.Context(), versions[0])
+	backendtest.RequireReason(t, fault.Retained, err)
+	require.Contains(t, fault.HintOf(err), "rotate the secrets")
+}
+
+func TestANamedWorkspaceNeedsNoListing(t *testing.T) {
+	bucket := gcp.NewFakeBucket(t)
+	b, _ := open(t, bucket.Store, nil)
+	b.Put(b.StateClient("dev"), fixtures.State("lineage", 1, 0))
+	bucket.Deny(gcp.List)
+	b, missing := open(t, bucket.Store, nil)
+	require.False(t, b.Read(missing).Exists)
+	backendtest.RunUnlisted(b, "dev")
+}
+
+func TestARefusedArgumentIsBlamedBeforeTheVariable(t *testing.T) {
+	_, stateClient := open(t, gcp.FakeStore(t), pairs{"access_token": "expired"})
+	_, err := stateClient.Read(t.Context())
+	require.Regexp(t, `"access_token".*\.terraform/`, fault.HintOf(err))
+	require.NotContains(t, fault.HintOf(err), "GOOGLE_")
+}

@@ -94,7 +94,8 @@ func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version)
 		return nil, err
 	}
 	if version.Retention == softDelete {
-		return nil, retained(version).WithHint(`It cannot be read there. "gcloud storage restore" would make it the live state.`)
+		return nil, retained(version).WithHint(`It can be neither read nor removed, and ends by itself. Until then "gcloud storage restore" ` +
+			`can make it the live state, so rotate the secrets that it may hold.`)
 	}
 	return s.downloadCopy(ctx, s.name, generation)
 }

@@ -113,6 +113,11 @@ func (b *backend) downloadIfThere(ctx context.Context, name string, e encryption
 	_, err = call(ctx, b, "", func(service *storage.Service) (*storage.Objects, error) {
 		return service.Objects.List(b.bucket).Prefix(name).MaxResults(1).Fields("kind").Context(ctx).Do()
 	})
+	// Only a bucket that exists can refuse a listing.
+	if fault.Is(err, fault.PermissionDenied) {
+		b.bucketExists.Store(true)
+		err = nil
+	}
 	return backends.Object{}, err
 }
 

@@ -311,3 +311,18 @@ func TestBadArgumentsAndURLsAreNamed(t *testing.T) {
 		requireFault(t, fault.Usage, err)
 	}
 }
+
+func TestANamedWorkspaceNeedsNoListing(t *testing.T) {
+	organization := fake.New(t, fake.Cloud)
+	b := open(t, organization.Store("cloud", "tags.team", "a"))
+	b.Put(b.StateClient("dev"), state(1))
+	organization.RefusesListing = true
+	backendtest.RunUnlisted(b, "dev")
+}
+
+func TestARefusedArgumentIsBlamedBeforeTheVariable(t *testing.T) {
+	_, stateClient := openApp(t, fake.New(t, fake.Cloud), token("expired"))
+	_, err := stateClient.Read(t.Context())
+	require.Regexp(t, `"token".*\.terraform/`, fault.HintOf(err))
+	require.NotContains(t, fault.HintOf(err), "TF_TOKEN_")
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/hcl"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/text"
@@ -61,6 +62,9 @@ func (a account) findToken(ctx context.Context) (string, error) {
 }
 
 func (a account) loginHint() string {
+	if a.Token != "" {
+		return backends.ArgumentLoginHint("token")
+	}
 	variable := "TF_TOKEN_" + strings.NewReplacer("-", "__", ".", "_").Replace(a.Host)
 	return "Set " + variable + " to a user or team token, or run `tofu login " + a.Host + "`."
 }

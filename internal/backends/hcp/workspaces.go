@@ -20,7 +20,7 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	}
 	projectID, err := b.findProject(ctx)
 	if err != nil || b.project != "" && projectID == "" {
-		return nil, err
+		return nil, b.explainListing(ctx, err)
 	}
 	found, err := b.search(ctx, b.prefix, projectID)
 	var names []string
@@ -37,7 +37,15 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 		names = append(names, short)
 	}
 	slices.Sort(names)
-	return slices.Compact(names), err
+	return slices.Compact(names), b.explainListing(ctx, err)
+}
+
+// explainListing knows that the service answers 404 to a token that lacks a permission.
+func (b *backend) explainListing(ctx context.Context, err error) error {
+	if fault.Is(err, fault.NotFound) && b.checkOrganization(ctx) == nil {
+		return fault.New(fault.PermissionDenied, "%w", err)
+	}
+	return err
 }
 
 // search returns the names that hold text, of the workspaces that have the block's tags.
@@ -196,10 +204,12 @@ func (s *stateClient) ensureTags(ctx context.Context) error {
 	if !s.tagged() {
 		return nil
 	}
-	if found, err := s.search(ctx, s.workspace, ""); err != nil || slices.Contains(found, s.workspace) {
+	// Without a listing there is no telling, and adding a tag twice does no harm.
+	found, err := s.search(ctx, s.workspace, "")
+	if err = s.explainListing(ctx, err); err != nil && !fault.Is(err, fault.PermissionDenied) || slices.Contains(found, s.workspace) {
 		return err
 	}
-	_, err := call(ctx, s.backend, "tag the workspace", func(ctx context.Context, client *tfe.Client) ([]*tfe.TagBinding, error) {
+	_, err = call(ctx, s.backend, "tag the workspace", func(ctx context.Context, client *tfe.Client) ([]*tfe.TagBinding, error) {
 		if len(s.bindings) > 0 {
 			return client.Workspaces.AddTagBindings(ctx, s.id, tfe.WorkspaceAddTagBindingsOptions{TagBindings: s.bindings})
 		}

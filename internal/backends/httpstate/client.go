@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/memo"
@@ -33,15 +34,16 @@ type client struct {
 	config
 	headers     http.Header
 	connections *http.Client
+	loginHint   string
 }
 
-func newClient(c config, cache *memo.Cache) (*client, error) {
+func newClient(c config, settings backends.Settings) (*client, error) {
 	headers, err := headersOf(c)
 	if err != nil {
 		return nil, err
 	}
-	connections, err := memo.Get(cache, c.TLS, c.connect)
-	return &client{c, headers, connections}, err
+	connections, err := memo.Get(settings.Cache, c.TLS, c.connect)
+	return &client{c, headers, connections, settings.LoginHint("Check TF_HTTP_USERNAME and TF_HTTP_PASSWORD.", "password")}, err
 }
 
 func (t TLS) connect() (*http.Client, error) {
@@ -96,6 +98,8 @@ type reply struct {
 	body   []byte
 	// retried means that an earlier attempt may have taken effect.
 	retried bool
+	// loginHint is the client's.
+	loginHint string
 }
 
 var errTemporaryStatus = fault.New(fault.Unavailable, "the status is temporary")
@@ -114,7 +118,7 @@ func (c *client) send(ctx context.Context, r request) (reply, error) {
 		}
 		return answer, err
 	})
-	answer.retried = tries > 1
+	answer.retried, answer.loginHint = tries > 1, c.loginHint
 	if errors.Is(err, errTemporaryStatus) {
 		return answer, nil
 	}
@@ -171,7 +175,7 @@ func (r reply) refusal(action string) *fault.Error {
 	refused := fault.New(fault.ForStatus(r.status), "cannot %s: the server answered %d %s", action, r.status, http.StatusText(r.status))
 	switch {
 	case refused.Reason == fault.PermissionDenied:
-		return refused.WithHint("Check TF_HTTP_USERNAME and TF_HTTP_PASSWORD. On GitLab, locking and writing need the Maintainer role and the api scope, and a job token needs the user name gitlab-ci-token.")
+		return refused.WithHint("%s On GitLab, locking and writing need the Maintainer role and the api scope, and a job token needs the user name gitlab-ci-token.", r.loginHint)
 	case r.status == http.StatusMethodNotAllowed:
 		return refused.WithHint("Check update_method, lock_method and unlock_method. GitLab locks with POST and unlocks with DELETE.")
 	case r.status/100 == 3:

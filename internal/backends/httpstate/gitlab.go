@@ -35,9 +35,9 @@ func (p *project) stateURL(name string) *url.URL {
 	return below(p.server, "api", "v4", "projects", p.id, "terraform", "state", name)
 }
 
-func (p *project) notFound() error {
-	return fault.New(fault.NotFound, "the GitLab project %q does not exist, or these credentials cannot see it", p.id).
-		WithHint("Check the address, TF_HTTP_USERNAME and TF_HTTP_PASSWORD.")
+func (b *backend) projectNotFound() error {
+	return fault.New(fault.NotFound, "the GitLab project %q does not exist, or these credentials cannot see it", b.gitlab.id).
+		WithHint("Check the address. %s", b.loginHint)
 }
 
 func onlyGitLab(what string) error {

@@ -174,3 +174,14 @@ func TestAThrottledHistoryIsReadWholeAndOnce(t *testing.T) {
 	}
 	require.Equal(t, serials+1, server.Count())
 }
+
+func TestARefusedArgumentIsBlamedBeforeTheVariable(t *testing.T) {
+	server, b, _ := openGitLab(t)
+	_, err := b.With(httpstate.Kind(), map[string]string{"password": "expired"}).StateClient(backends.DefaultWorkspace).Read(t.Context())
+	require.Regexp(t, `"password".*\.terraform/`, fault.HintOf(err))
+	require.NotContains(t, fault.HintOf(err), "TF_HTTP_PASSWORD")
+
+	t.Setenv("TF_HTTP_PASSWORD", "expired")
+	_, err = stateClientAt(t, server.Address("app")).Read(t.Context())
+	require.Contains(t, fault.HintOf(err), "TF_HTTP_PASSWORD")
+}

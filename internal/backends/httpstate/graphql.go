@@ -76,7 +76,7 @@ func (b *backend) query(ctx context.Context, action, fields, argumentType string
 	case len(decoded.Data.Projects.Nodes) > 0:
 		return decoded.Data.Projects.Nodes[0], nil
 	}
-	return none, b.gitlab.notFound()
+	return none, b.projectNotFound()
 }
 
 // Holder has no ID: GitLab tells that only to somebody who tries to lock.

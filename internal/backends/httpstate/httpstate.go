@@ -80,7 +80,7 @@ func open(settings backends.Settings) (*backend, error) {
 	if b.probed, err = newProbed(settings.Cache); err != nil {
 		return nil, err
 	}
-	b.client, err = newClient(c, settings.Cache)
+	b.client, err = newClient(c, settings)
 	return b, err
 }
 

@@ -30,7 +30,7 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 		modified, _ := http.ParseTime(answer.header.Get("Last-Modified"))
 		return backends.Object{Exists: true, Data: answer.body, Modified: modified}, nil
 	case s.gitlab != nil && answer.status == http.StatusNotFound && bytes.Contains(answer.body, []byte("Project Not Found")):
-		return backends.Object{}, s.gitlab.notFound()
+		return backends.Object{}, s.projectNotFound()
 	case answer.status == http.StatusNoContent, answer.status == http.StatusNotFound, s.beingDeleted(answer):
 		return backends.Object{}, nil
 	}

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/web"
@@ -130,7 +131,7 @@ func refusal(code int, body []byte) error {
 	}
 	err := fault.New(fault.ForStatus(code), "Kubernetes refused the request: %.400s", status.Message)
 	if code == http.StatusUnauthorized {
-		return err.WithHint("Check the kubeconfig's user, token or KUBE_TOKEN.")
+		return err.WithHint("Check the kubeconfig's user, token or KUBE_TOKEN. The argument outranks the variable, and %s", backends.SavedLoginHint)
 	}
 	return err
 }

@@ -174,16 +174,15 @@ func TestInteropLeastPermissions(t *testing.T) {
 
 	rbac := "/apis/rbac.authorization.k8s.io/v1/namespaces/" + home(b).config.Namespace
 	server.Create(t, rbac+"/roles", `{"metadata":{"name":"state"},"rules":[
-		{"apiGroups":[""],"resources":["secrets"],"verbs":["get","list","create","update"]},
+		{"apiGroups":[""],"resources":["secrets"],"verbs":["get","create","update"]},
 		{"apiGroups":["coordination.k8s.io"],"resources":["leases"],"verbs":["get","create","update"]}]}`)
 	server.Create(t, rbac+"/rolebindings", `{"metadata":{"name":"state"},"roleRef":{"kind":"Role","name":"state"},"subjects":[{"kind":"User","name":"guest"}]}`)
 	require.Eventually(t, func() bool {
-		_, err := guest.Backend.Workspaces(t.Context())
+		_, err := home(guest).Read(t.Context())
 		return err == nil
 	}, time.Minute, 10*time.Millisecond)
-	for serial := range uint64(2) {
-		b.Put(home(guest), fixtures.State("lineage", serial, 0))
-	}
+	b.Put(guest.StateClient("dev"), fixtures.State("lineage", 1, 0))
+	backendtest.RunUnlisted(guest, "dev")
 }
 
 func TestInteropLoginPlugin(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
@@ -61,7 +62,8 @@ func describeRefusal(refusal *pgconn.PgError) error {
 	switch {
 	case hasCode(refusal, "28"):
 		return fault.New(fault.PermissionDenied, "PostgreSQL refused the login (SQLSTATE %s)", refusal.Code).
-			WithHint("Check the user, password and sslmode in conn_str or PG_CONN_STR, or set PGUSER and PGPASSWORD.")
+			WithHint("Check the user, password and sslmode in conn_str or PG_CONN_STR, or set PGUSER and PGPASSWORD. "+
+				"The argument outranks the variables, and %s", backends.SavedLoginHint)
 	case hasCode(refusal, "42501", "25006"):
 		reason = fault.PermissionDenied
 	case hasCode(refusal, "3D", "3F", undefinedTable):

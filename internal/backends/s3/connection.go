@@ -86,7 +86,7 @@ func (b *backend) explain(err error, verb, key string) error {
 		return awslogin.Explain(err, action, "").WithHint("Check the bucket's name, and the endpoint if the store is not AWS.")
 	case code == "InvalidObjectState": // Its status is that of a missing permission.
 		return awslogin.Explain(err, action, fault.Retained).WithHint("It is archived. `aws s3api restore-object` makes it readable again.")
-	case code == "AccessDenied" && verb == "read":
+	case errors.Is(err, errMayBeMissing):
 		return awslogin.Explain(err, action, "").WithHint("Without s3:ListBucket, S3 gives this answer for a missing object too.")
 	case code == "XAmzContentSHA256Mismatch" && !b.SkipChecksum:
 		return awslogin.Explain(err, action, "").WithHint("If the store is not AWS, set skip_s3_checksum = true.")

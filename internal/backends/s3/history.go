@@ -29,30 +29,38 @@ func (s *stateClient) Versions(ctx context.Context) ([]backends.Version, error) 
 	if err != nil {
 		return nil, s.backend.explain(err, "list the versions of", s.key)
 	}
-	var versions []backends.Version
-	for _, version := range listed {
-		if !aws.ToBool(version.IsLatest) {
-			id := cmp.Or(aws.ToString(version.VersionId), unversioned)
-			versions = append(versions, backends.Version{ID: id, Kind: "version", Modified: aws.ToTime(version.LastModified)})
-		}
+	listed = slices.DeleteFunc(listed, func(version types.ObjectVersion) bool { return aws.ToBool(version.IsLatest) })
+	lockable := len(listed) > 0 && s.hasObjectLock(ctx)
+	versions := make([]backends.Version, len(listed))
+	var group errgroup.Group
+	group.SetLimit(concurrentHeads)
+	for i, entry := range listed {
+		group.Go(func() error {
+			versions[i] = s.describe(ctx, entry, lockable)
+			return nil
+		})
 	}
-	if len(versions) > 0 && s.hasObjectLock(ctx) {
-		var group errgroup.Group
-		group.SetLimit(concurrentHeads)
-		for i := range versions {
-			group.Go(func() error {
-				versions[i].Retention, versions[i].RetainedUntil = s.retention(ctx, versions[i].ID)
-				return nil
-			})
-		}
-		_ = group.Wait()
-	}
+	_ = group.Wait()
 	slices.SortStableFunc(versions, func(a, b backends.Version) int { return b.Modified.Compare(a.Modified) })
 	return versions, ctx.Err()
 }
 
+// describe asks for a version's headers only where they may show a retention or an archive.
+func (s *stateClient) describe(ctx context.Context, entry types.ObjectVersion, lockable bool) backends.Version {
+	version := backends.Version{ID: cmp.Or(aws.ToString(entry.VersionId), unversioned), Kind: "version", Modified: aws.ToTime(entry.LastModified)}
+	class := types.StorageClass(entry.StorageClass)
+	if !lockable && !mayBeArchived(class) {
+		return version
+	}
+	head, _ := s.backend.head(ctx, s.key, version.ID)
+	version.Retention, version.RetainedUntil = retentionOf(head)
+	// Object Lock comes first, since no restore lifts it.
+	version.Retention = cmp.Or(version.Retention, archiveOf(class, head))
+	return version
+}
+
 // hasObjectLock saves a request for each version in most buckets. Where it or
-// retention cannot find out, DeleteVersion still does.
+// describe cannot find out, DeleteVersion still does.
 func (s *stateClient) hasObjectLock(ctx context.Context) bool {
 	b := s.backend
 	enabled, _ := perBucket(b, "object lock", func() (bool, error) {
@@ -69,8 +77,8 @@ func (s *stateClient) hasObjectLock(ctx context.Context) bool {
 	return enabled
 }
 
-func (s *stateClient) retention(ctx context.Context, id string) (why string, until time.Time) {
-	switch version, _ := s.backend.head(ctx, s.key, id); {
+func retentionOf(version *s3.HeadObjectOutput) (why string, until time.Time) {
+	switch {
 	case version == nil:
 	case version.ObjectLockLegalHoldStatus == types.ObjectLockLegalHoldStatusOn:
 		return "Object Lock (legal hold)", time.Time{}
@@ -88,7 +96,11 @@ func (s *stateClient) ReadVersion(ctx context.Context, version backends.Version)
 	if err == nil && !object.Exists {
 		err = errNoVersion
 	}
-	return object.Data, s.backend.explain(err, "read version "+version.ID+" of", s.key)
+	err = s.backend.explain(err, "read version "+version.ID+" of", s.key)
+	if fault.Is(err, fault.Retained) {
+		err = fault.New(fault.Retained, "%w", err).WithHint("%s", s.restoreHint(version.ID))
+	}
+	return object.Data, err
 }
 
 // A request with an empty ID would be for the live state.
@@ -119,6 +131,7 @@ func (s *stateClient) retained(ctx context.Context, id string, refusal error) bo
 	if message := strings.ToLower(refusal.Error()); strings.Contains(message, "object lock") || strings.Contains(message, "worm protected") {
 		return true
 	}
-	why, _ := s.retention(ctx, id)
+	head, _ := s.backend.head(ctx, s.key, id)
+	why, _ := retentionOf(head)
 	return why != ""
 }

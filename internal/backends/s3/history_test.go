@@ -62,9 +62,41 @@ func TestScratchLeavesNothing(t *testing.T) {
 	require.Empty(t, s.Digest(aws.StateKey+".check"))
 }
 
-func TestAnArchivedVersionIsNotTakenForAMissingPermission(t *testing.T) {
-	s := newStored(t, noLock, nil)
-	s.FailAt(1, &aws.Fault{Status: http.StatusForbidden, Code: "InvalidObjectState"})
-	_, err := s.stateClient.(backends.Versioned).ReadVersion(t.Context(), backends.Version{ID: "old"})
-	requireReason(t, fault.Retained, err)
+func TestArchivedVersions(t *testing.T) {
+	const restoring, restored = `ongoing-request="true"`, `ongoing-request="false", expiry-date="Fri, 21 Dec 2040 00:00:00 GMT"`
+	for storage, want := range map[aws.Storage]string{
+		{Class: "GLACIER"}:                                          "archived in GLACIER; restore it",
+		{Class: "DEEP_ARCHIVE", Restore: restoring}:                 "archived in DEEP_ARCHIVE; wait",
+		{Class: "INTELLIGENT_TIERING", Tier: "DEEP_ARCHIVE_ACCESS"}: "archived in DEEP_ARCHIVE_ACCESS; restore it",
+		{Class: "GLACIER", Restore: restored}:                       "",
+		{Class: "INTELLIGENT_TIERING"}:                              "",
+		{Class: "GLACIER_IR"}:                                       "",
+	} {
+		s := newStored(t, noLock, nil)
+		s.Bucket.Put(aws.StateKey, newState)
+		s.Transition(aws.StateKey, storage)
+		versioned := s.stateClient.(backends.Versioned)
+		versions, err := versioned.Versions(t.Context())
+		require.NoError(t, err)
+		data, err := versioned.ReadVersion(t.Context(), versions[0])
+		if want == "" {
+			require.Empty(t, versions[0].Retention)
+			require.Equal(t, oldState, data)
+			continue
+		}
+		require.Contains(t, versions[0].Retention, want)
+		requireReason(t, fault.Retained, err)
+		require.Contains(t, fault.HintOf(err), "--key "+aws.StateKey+" --version-id="+versions[0].ID)
+	}
+}
+
+func TestReplicationIsReported(t *testing.T) {
+	for _, locks := range []aws.Locks{noLock, tableLock} {
+		s := newStored(t, locks, nil)
+		require.Empty(t, s.old.Replicated)
+		for status, want := range map[string]string{"COMPLETED": "to another bucket", "FAILED": "to another bucket", "REPLICA": "from another bucket"} {
+			s.Replication = status
+			require.Contains(t, s.Read(s.stateClient).Replicated, want)
+		}
+	}
 }

@@ -65,9 +65,10 @@ func (s *stateClient) take(ctx context.Context, c claim) error {
 	var sent atomic.Int32
 	counting := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Add(1) }})
 	created, err := c.lock.create(counting, c.payload)
+	tries := sent.Load()
 	// Nothing can be left behind, so Unlock must not fail for the same cause and suggest otherwise.
 	turnedDown := slices.Contains([]fault.Reason{fault.PermissionDenied, fault.NotFound, fault.Config, fault.Unsupported}, fault.ReasonOf(err))
-	if err != nil && (sent.Load() == 0 || sent.Load() == 1 && turnedDown) {
+	if err != nil && (tries == 0 || tries == 1 && turnedDown) {
 		return err
 	}
 	s.claims = append(s.claims, c)
@@ -75,7 +76,9 @@ func (s *stateClient) take(ctx context.Context, c claim) error {
 		return err
 	}
 	stored, _, err := c.lock.read(ctx)
-	if err != nil || stored == c.payload {
+	// A rival has just released it, unless an earlier try of ours made it.
+	released := errors.Is(err, errLockUnseen) && tries == 1
+	if err != nil && !released || stored == c.payload {
 		return err
 	}
 	s.claims = s.claims[:len(s.claims)-1]
@@ -97,23 +100,30 @@ func (s *stateClient) Unlock(ctx context.Context) error {
 
 func (c claim) holder() *backends.LockInfo { return new(backends.DecodeLockInfo([]byte(c.payload))) }
 
-// held returns the locks that anybody holds.
-func (s *stateClient) held(ctx context.Context) (held []claim, _ error) {
+// held returns the locks that anybody holds. One that is seen settles the question, though another cannot be.
+func (s *stateClient) held(ctx context.Context) (held []claim, unseen error) {
 	for _, lock := range s.locks() {
-		payload, exists, err := lock.read(ctx)
-		if err != nil {
+		switch payload, exists, err := lock.read(ctx); {
+		case errors.Is(err, errLockUnseen):
+			unseen = err
+		case err != nil:
 			return nil, err
-		}
-		if exists {
+		case exists:
 			held = append(held, claim{lock, payload})
 		}
 	}
-	return held, nil
+	if len(held) > 0 {
+		return held, nil
+	}
+	return nil, unseen
 }
 
 func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {
 	held, err := s.held(ctx)
-	if len(held) == 0 {
+	switch {
+	case errors.Is(err, errLockUnseen):
+		return nil, fault.New(fault.Unsupported, "%w", err)
+	case len(held) == 0:
 		return nil, err
 	}
 	return held[0].holder(), nil
@@ -152,11 +162,16 @@ func (f lockFile) create(ctx context.Context, payload string) (bool, error) {
 	return err == nil, f.backend.explain(err, "create", f.key)
 }
 
+var errLockUnseen = errors.New("the lock file may be missing")
+
 func (f lockFile) read(ctx context.Context) (string, bool, error) {
 	// Not limits.ReadAll, which would reserve memory for a state of the lock's size.
-	object, err := f.backend.get(ctx, f.key, "", func(_ context.Context, body io.Reader, _ int64) ([]byte, error) {
+	object, err := f.backend.getIfThere(ctx, f.key, func(_ context.Context, body io.Reader, _ int64) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(body, maxLockBytes))
 	})
+	if errors.Is(err, errMayBeMissing) {
+		return "", false, fault.New(fault.PermissionDenied, "%w: %w", errLockUnseen, f.backend.explain(err, "read", f.key))
+	}
 	return string(object.Data), object.Exists, f.backend.explain(err, "read", f.key)
 }
 

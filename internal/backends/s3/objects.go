@@ -57,11 +57,14 @@ func (b *backend) get(ctx context.Context, key, version string, read bodyReader)
 	if err != nil {
 		return backends.Object{}, err
 	}
-	return backends.Object{Exists: true, Data: data, Revision: aws.ToString(output.ETag), Modified: aws.ToTime(output.LastModified)}, nil
+	return backends.Object{
+		Exists: true, Data: data, Revision: aws.ToString(output.ETag), Modified: aws.ToTime(output.LastModified),
+		Replicated: replication(output.ReplicationStatus),
+	}, nil
 }
 
 func (b *backend) getLive(ctx context.Context, key string) (backends.Object, error) {
-	return b.get(ctx, key, "", limits.ReadAll)
+	return b.getIfThere(ctx, key, limits.ReadAll)
 }
 
 // readBody reads inside the SDK's retry loop, so that a download that breaks off is tried again.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
@@ -20,7 +21,7 @@ func (b *backend) replace(ctx context.Context, key string, data []byte, tags map
 	when := condition{absent: !over.Exists, etag: over.Revision}
 	for {
 		refusal := b.put(ctx, key, data, tags, when)
-		if when == (condition{}) || !conditionFailed(refusal) && !notImplemented(refusal) {
+		if when == (condition{}) || !conditionFailed(refusal) && !b.lacksConditions(refusal) {
 			return refusal
 		}
 		live, err := b.getLive(ctx, key)
@@ -32,16 +33,23 @@ func (b *backend) replace(ctx context.Context, key string, data []byte, tags map
 			return nil
 		case live.Exists != over.Exists || live.Revision != over.Revision:
 			return errChanged
-		case notImplemented(refusal):
-			// The comparison above is all that such a store allows.
-			when = condition{}
-		case strings.HasPrefix(when.etag, `"`):
+		case conditionFailed(refusal) && strings.HasPrefix(when.etag, `"`):
 			// Ceph, and the services built on it, match only a bare ETag.
 			when.etag = strings.Trim(when.etag, `"`)
+		case b.lacksConditions(refusal):
+			// The comparison above is all that such a store allows.
+			when = condition{}
 		default:
 			return refusal
 		}
 	}
+}
+
+// lacksConditions reports whether a refusal of a condition that holds means that
+// the store cannot test it. AWS can, and status 409 is a rival's write under way.
+func (b *backend) lacksConditions(err error) bool {
+	return notImplemented(err) || err != nil && b.server() != "" && (awslogin.Status(err) == http.StatusPreconditionFailed ||
+		slices.Contains([]string{"NoSuchKey", "InvalidArgument", "InvalidRequest"}, awslogin.Code(err)))
 }
 
 func conditionFailed(err error) bool {

@@ -2,10 +2,12 @@ package s3
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/login/awslogin"
 )
 
 type stateClient struct {
@@ -56,7 +58,8 @@ func (s *stateClient) writeObject(ctx context.Context, data []byte, over backend
 	// ignore it: MinIO does if the object is gone, and some always do.
 	if !s.locked && !s.probe && b.server() != "" {
 		live, err := b.head(ctx, s.key, "")
-		if err != nil {
+		// Without s3:ListBucket, an object that is still missing is denied. The condition has to do then.
+		if err != nil && (over.Exists || awslogin.Status(err) != http.StatusForbidden) {
 			return err
 		}
 		if (live != nil) != over.Exists || live != nil && aws.ToString(live.ETag) != over.Revision {

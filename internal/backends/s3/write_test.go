@@ -148,6 +148,29 @@ func TestAStoreThatWantsBareETags(t *testing.T) {
 	require.Equal(t, md5Of(oldState), calls[len(calls)-1].Header.Get("If-Match"))
 }
 
+func TestAStoreWhereIfMatchNeverHolds(t *testing.T) {
+	refusing := func(status int, code string) stored {
+		s := newStored(t, fileLock, nil)
+		s.Intercept(func(call aws.Call) *aws.Fault {
+			if call.Header.Get("If-Match") != "" {
+				return &aws.Fault{Status: status, Code: code}
+			}
+			return nil
+		})
+		s.lock()
+		return s
+	}
+	for code, status := range map[string]int{"PreconditionFailed": 412, "NoSuchKey": 404, "InvalidArgument": 400, "InvalidRequest": 400} {
+		s := refusing(status, code)
+		require.NoError(t, s.write(), code)
+		requireReason(t, fault.Conflict, s.stateClient.Write(t.Context(), rivalState, s.old))
+		require.Equal(t, [][]byte{newState, oldState}, s.Contents()[aws.StateKey])
+	}
+	s := refusing(http.StatusConflict, "Conflict")
+	requireReason(t, fault.Conflict, s.write())
+	require.Equal(t, oldState, s.Get(aws.StateKey), "a rival's write may be under way")
+}
+
 func TestAStoreThatIgnoresConditions(t *testing.T) {
 	s := newStored(t, noLock, nil)
 	s.IgnoresConditions.Store(true)
