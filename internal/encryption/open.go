@@ -89,6 +89,8 @@ func (c Chain) Open(ctx context.Context, file *statefile.File) (Opened, error) {
 	reason, hint := fault.WrongKey, "Check the key or passphrase. If the key has left the configuration, pass it with --from-key."
 	if closeness(closest) > closeness(errWrongKey) {
 		reason, hint = fault.ReasonOf(closest), fault.HintOf(closest)
+	} else if own := fault.HintOf(closest); own != "" && fault.Is(closest, fault.WrongKey) {
+		hint = own + "\n" + hint
 	}
 	return Opened{}, fault.New(reason, "cannot decrypt what %s wrote. Tried:%s", stored, strings.Join(attempts, "")).WithHint("%s", hint)
 }

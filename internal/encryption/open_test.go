@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
 	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
 	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
 	"github.com/tofuseal/tofuseal/internal/encryption"
@@ -99,6 +100,16 @@ func TestAKeyServiceThatRefusesIsNoWrongKey(t *testing.T) {
 	service.Deny(transit.Decrypt)
 	_, err = chainOf(t, blocks+state("aes_gcm.a", "aes_gcm.kms")).Open(t.Context(), file)
 	requireFault(t, err, fault.PermissionDenied)
+}
+
+func TestAProvidersHintForAWrongKeyIsKept(t *testing.T) {
+	former := aws.NewKey(t)
+	former.Site.Env.Apply(t)
+	config := strings.Replace(former.Site.Block("kms"), former.ARN, former.Alias, 1) + encryption.MethodOn("key_provider.aws_kms.kms").Text + state("aes_gcm.kms")
+	file := sealed(t, config)
+	aws.NewKey(t).TakeAlias(t, former)
+	_, err := chainOf(t, config).Open(t.Context(), file)
+	requireFault(t, err, fault.WrongKey, "tofuseal re-encrypt --from-key "+former.ARN)
 }
 
 func TestASignalIsNoWrongKey(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/limits"
 )
 
-// Policy differs from Default only where the user has set one.
+// Policy is Default or ForAMinute, unless the user has set one.
 type Policy struct {
 	// Tries counts the first one too, so it is at least 1.
 	Tries uint
@@ -26,6 +26,13 @@ type Policy struct {
 // Default waits for some eleven seconds in all, which outlasts a change of leader.
 func Default() Policy {
 	return Policy{Tries: 8, Shortest: 100 * time.Millisecond, Longest: 5 * time.Second}
+}
+
+// ForAMinute is for what takes that long by design, such as a quota for each minute.
+func ForAMinute() Policy {
+	policy := Default()
+	policy.Tries = 19
+	return policy
 }
 
 // Do repeats call while its error is temporary, and returns the last result. If

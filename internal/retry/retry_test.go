@@ -53,3 +53,12 @@ func TestASignalEndsTheRetriesWhateverItsCause(t *testing.T) {
 	})
 	assert.Equal(t, fault.Interrupted, fault.ReasonOf(err))
 }
+
+func TestAQuotaForEachMinuteIsWaitedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		_, err := retry.Do(t.Context(), retry.ForAMinute(), retry.Unavailable, func() (int, error) { return 0, errBusy })
+		assert.Equal(t, errBusy, err)
+		assert.InDelta(t, 66, time.Since(start).Seconds(), 17)
+	})
+}

@@ -80,7 +80,8 @@ func call[R any](
 	}
 	ctx, cancel := context.WithTimeout(ctx, limits.KeyCall)
 	defer cancel()
-	return retry.Do(ctx, retry.Default(), retry.Unavailable, func() (*R, error) {
+	// A project's quota is for each minute, and gRPC has no Retry-After.
+	return retry.Do(ctx, retry.ForAMinute(), retry.Unavailable, func() (*R, error) {
 		// gRPC would flatten a login's error. The token is cached for the request.
 		if _, err := c.login.Token(ctx); err != nil {
 			return nil, err

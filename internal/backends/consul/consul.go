@@ -66,6 +66,10 @@ func (b *backend) Traits() backends.Traits {
 
 func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 	prefix := b.config.Path + workspaceMark
+	// Consul may hide keys from a listing and not say so, but it refuses to read one.
+	if _, err := b.get(ctx, prefix); err != nil {
+		return nil, err
+	}
 	keys, err := b.keys(ctx, prefix, "/")
 	if err != nil {
 		return nil, err

@@ -190,14 +190,10 @@ func (s *stateClient) readVersion(ctx context.Context, id string) (*tfe.StateVer
 
 var errPending = tfe.ErrWorkspaceLockedStateVersionStillPending
 
-// pendingTries last for about a minute.
-const pendingTries = 18
-
 // whilePending repeats attempt for as long as it gives errPending.
 func whilePending(ctx context.Context, attempt func() error) error {
-	policy, pending := retry.Default(), func(err error) bool { return errors.Is(err, errPending) }
-	policy.Tries = pendingTries
-	_, err := retry.Do(ctx, policy, pending, func() (struct{}, error) { return struct{}{}, attempt() })
+	pending := func(err error) bool { return errors.Is(err, errPending) }
+	_, err := retry.Do(ctx, retry.ForAMinute(), pending, func() (struct{}, error) { return struct{}{}, attempt() })
 	if errors.Is(err, errPending) {
 		return fault.New(fault.Unavailable, "the server is still processing the latest state")
 	}

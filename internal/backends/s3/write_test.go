@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -332,4 +333,17 @@ func TestEveryCodeForAStaleTokenIsAMissingPermission(t *testing.T) {
 		_, err := s.stateClient.Read(t.Context())
 		requireReason(t, fault.PermissionDenied, err)
 	}
+}
+
+func TestAStoreThatTakesOneWriteEachSecond(t *testing.T) {
+	s := newStored(t, noLock, nil)
+	written := time.Now()
+	s.Intercept(func(call aws.Call) *aws.Fault {
+		if call.Operation == "PutObject" && time.Since(written) < time.Second {
+			return &aws.Fault{Status: http.StatusTooManyRequests, Code: "TooManyRequests"}
+		}
+		return nil
+	})
+	require.NoError(t, s.write())
+	require.LessOrEqual(t, s.Count("PutObject"), 2)
 }

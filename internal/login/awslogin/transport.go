@@ -72,7 +72,12 @@ func (r impatient) RetryDelay(attempt int, err error) (time.Duration, error) {
 	if attempt > 1 && (errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)) {
 		return 0, &retry.MaxAttemptsError{Attempt: attempt, Err: err}
 	}
-	return r.RetryerV2.RetryDelay(attempt, err)
+	delay, failure := r.RetryerV2.RetryDelay(attempt, err)
+	// R2 takes one write of a key in each second, and all of the SDK's waits may end sooner.
+	if Status(err) == http.StatusTooManyRequests {
+		delay = max(delay, time.Second)
+	}
+	return delay, failure
 }
 
 // passingCodes are S3's and DynamoDB's for a race, and S3's for throttling behind
