@@ -15,6 +15,10 @@ const (
 	LocalType = "local"
 	// FileScheme is the scheme that ParseLocation gives a path.
 	FileScheme = "file"
+	// UnknownStoreHint is the advice for a kind of store that tofuseal cannot reach.
+	UnknownStoreHint = "To move the state to a backend that tofuseal has, save it with `state pull` and give that file " +
+		"to `tofuseal migrate`. If OpenTofu has this store, it can encrypt the state there: add an encryption block " +
+		"with an unencrypted fallback, and run `tofu apply`."
 )
 
 // Table holds the backends that a run may use.
@@ -27,7 +31,7 @@ func (t Table) ByType(backendType string) (Kind, error) {
 			return kind, nil
 		}
 	}
-	return Kind{}, fault.New(fault.Unsupported, "the backend type %q is not known", backendType)
+	return Kind{}, fault.New(fault.Unsupported, "the backend type %q is not known", backendType).WithHint(UnknownStoreHint)
 }
 
 // ByURL finds the kind that reads a URL.

@@ -14,7 +14,7 @@ import (
 
 // keyFile reads key_provider blocks, and at most one method, keeping their names
 // and their text. With no method, the provider that no other refers to gets aes_gcm.
-func keyFile(form KeyForm) (MethodSpec, error) {
+func (k *Keyring) keyFile(form KeyForm) (MethodSpec, error) {
 	source, err := text.ReadFile(form.Text)
 	if err != nil {
 		return MethodSpec{}, fault.New(fault.Usage, "cannot read the key file: %w", err)
@@ -36,6 +36,9 @@ func keyFile(form KeyForm) (MethodSpec, error) {
 		parsed := config.Blocks[address]
 		if parsed == nil {
 			continue
+		}
+		if err := checkShape(block.Body, k.kinds[parsed.Type].Blocks); err != nil {
+			return MethodSpec{}, err
 		}
 		blockText := BlockText{address, string(hclwrite.Format(block.Range().SliceBytes(source))) + "\n"}
 		if parsed.IsMethod() {

@@ -45,7 +45,7 @@ func (k *Keyring) ParseKey(form KeyForm) (MethodSpec, error) {
 		return MethodSpec{}, fault.New(fault.Usage, "--key-name must start with a letter and have only letters, digits, _ and -")
 	}
 	if form.IsFile() {
-		return keyFile(form)
+		return k.keyFile(form)
 	}
 	if variable, ok := strings.CutPrefix(form.Text, passphraseForm); ok {
 		return passphraseKey(variable, form)

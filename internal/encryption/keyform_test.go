@@ -114,3 +114,23 @@ func FuzzKeyForm(f *testing.F) {
 		}
 	})
 }
+
+func TestAKeyFileHasTheShapeThatTofuTakes(t *testing.T) {
+	const role = `{ role_arn = "arn:aws:iam::123456789012:role/r" }`
+	for arguments, refusal := range map[string]string{
+		"assume_role = " + role:                      "",
+		`endpoints { sts = "http://127.0.0.1:1" }`:   "",
+		"assume_role " + role:                        `no block "assume_role"`,
+		"assume_role = [" + role + "]":               "no list of objects",
+		`endpoints = { sts = "http://127.0.0.1:1" }`: "as a block",
+		"endpoints { sts = null }":                   "null",
+		"misspelled = null":                          "null",
+	} {
+		_, err := parseKey(writeFile(t, "key.hcl", []byte("key_provider \"aws_kms\" \"k\" {\n"+arguments+"\n}\n")))
+		if refusal == "" {
+			require.NoError(t, err, arguments)
+		} else {
+			requireFault(t, err, fault.Config, "key.hcl:2", refusal)
+		}
+	}
+}

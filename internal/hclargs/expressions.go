@@ -129,8 +129,8 @@ func VariableOf(expr hcl.Expression) (string, bool) {
 
 // Parse reads HCL, or its JSON form.
 func Parse(source []byte, filename string, isJSON bool) (hcl.Body, error) {
-	if nesting(source) > limits.Nesting {
-		return nil, fault.New(fault.TooLarge, "%s is nested deeper than the limit of %d levels", filename, limits.Nesting)
+	if err := CheckNesting(source, filename); err != nil {
+		return nil, err
 	}
 	var file *hcl.File
 	var diagnostics hcl.Diagnostics
@@ -143,6 +143,14 @@ func Parse(source []byte, filename string, isJSON bool) (hcl.Body, error) {
 		return nil, err
 	}
 	return file.Body, nil
+}
+
+// CheckNesting refuses text that HCL's parsers cannot be given.
+func CheckNesting(source []byte, filename string) error {
+	if nesting(source) > limits.Nesting {
+		return fault.New(fault.TooLarge, "%s is nested deeper than the limit of %d levels", filename, limits.Nesting)
+	}
+	return nil
 }
 
 // nesting estimates the depth of brackets, on which HCL's parsers recurse until the stack overflows.

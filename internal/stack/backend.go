@@ -2,6 +2,7 @@ package stack
 
 import (
 	"encoding/json"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +17,11 @@ import (
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
-const cloudBlock = "cloud"
+const (
+	cloudBlock = "cloud"
+	// storeBlock keeps the state through a provider.
+	storeBlock = "state_store"
+)
 
 // Backend is a backend block with its arguments evaluated.
 type Backend struct {
@@ -49,14 +54,41 @@ func (b Backend) Spells(kind backends.Kind) bool {
 	return true
 }
 
-// Backend returns the block merged with --backend-config or, without that, with
-// what "tofu init" saved for this very block.
+// Backend returns the block merged with the flags in TF_CLI_ARGS, and with
+// --backend-config or, without that, what "tofu init" saved for this very block.
 func (s *Stack) Backend(files *Files) (Backend, error) {
 	if s.Wrapped() {
-		return s.generatedBackend()
+		return s.wrappedBackend(files)
 	}
+	b, err := s.mergedBackend(files)
+	if b.Type == backends.LocalType && slices.ContainsFunc(s.commands, func(c command) bool { return c.namesState }) {
+		return Backend{}, fault.New(fault.Unsupported, "-state or -state-out in a %s variable makes tofu use another file", cliArgsVariable).
+			WithHint("Put the path in a local backend block, or name the state file itself as the target.")
+	}
+	return b, err
+}
+
+// wrappedBackend adds the flags in TF_CLI_ARGS. Whether they outrank a setting
+// depends on how the wrapper passes that to tofu, so they may not change one.
+func (s *Stack) wrappedBackend(files *Files) (Backend, error) {
+	b, err := s.generatedBackend()
+	if err != nil {
+		return b, err
+	}
+	flags, err := s.backendConfig(files, s.initFlags())
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		if !b.Args[name].IsNull() && !sameSetting(b.Args[name], flags[name]) {
+			return Backend{}, fault.New(fault.Config, "-backend-config in a %s variable and the unit disagree about %s", cliArgsVariable, name).
+				WithHint("Set it in one place.")
+		}
+	}
+	b.Args = b.Args.With(flags)
+	return b, err
+}
+
+func (s *Stack) mergedBackend(files *Files) (Backend, error) {
 	if s.backend == nil {
-		if len(s.inputs.BackendConfig) > 0 && s.inputs.among == nil {
+		if len(s.inputs.BackendConfig) > 0 && !s.inputs.amongMany {
 			return Backend{}, fault.New(fault.Usage, "--backend-config was given, but the stack has no backend block")
 		}
 		return Backend{Type: backends.LocalType}, nil
@@ -65,15 +97,9 @@ func (s *Stack) Backend(files *Files) (Backend, error) {
 	if err != nil {
 		return Backend{}, err
 	}
-	overrides := s.savedSettings(b)
-	if len(s.inputs.BackendConfig) > 0 {
-		given, err := s.backendConfig(files)
-		if err != nil {
-			return Backend{}, err
-		}
-		if !s.isForOthers(b, given) {
-			overrides = given
-		}
+	overrides, err := s.overrides(files, b)
+	if err != nil {
+		return Backend{}, err
 	}
 	for name, value := range overrides {
 		if !b.Args[name].IsNull() && !b.Args[name].RawEquals(value) {
@@ -88,18 +114,33 @@ func (s *Stack) Backend(files *Files) (Backend, error) {
 	return b, nil
 }
 
+func (s *Stack) overrides(files *Files, b Backend) (hclargs.Values, error) {
+	flags, err := s.backendConfig(files, s.initFlags())
+	if err != nil {
+		return nil, err
+	}
+	given, err := s.backendConfig(files, s.inputs.BackendConfig)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.inputs.BackendConfig) > 0 && !s.isForOthers(b, given) {
+		return flags.With(given), nil
+	}
+	return s.withSaved(b, flags)
+}
+
 // isForOthers reports whether settings for many stacks are not meant for this
 // block: they would change the place that it names, or are another backend's.
 func (s *Stack) isForOthers(b Backend, given hclargs.Values) bool {
-	kind, err := s.inputs.among.ByType(b.Type)
-	if err != nil || !b.Fixed(kind) {
+	kind, err := s.inputs.Backends.ByType(b.Type)
+	if !s.inputs.amongMany || err != nil || !b.Fixed(kind) {
 		return false
 	}
 	places := func(kind backends.Kind) bool {
 		return slices.ContainsFunc(kind.LocationArgs, func(name string) bool { return !given[name].IsNull() })
 	}
 	if !places(kind) {
-		return b.Type == backends.LocalType || slices.ContainsFunc(s.inputs.among, places)
+		return b.Type == backends.LocalType || slices.ContainsFunc(s.inputs.Backends, places)
 	}
 	return slices.ContainsFunc(kind.LocationArgs, func(name string) bool {
 		return !given[name].IsNull() && !b.Args[name].IsNull() && !given[name].RawEquals(b.Args[name])
@@ -107,6 +148,10 @@ func (s *Stack) isForOthers(b Backend, given hclargs.Values) bool {
 }
 
 func (s *Stack) evaluateBackend(block *hcl.Block) (Backend, error) {
+	if block.Type == storeBlock {
+		return Backend{}, fault.New(fault.Unsupported, "%s: a %s block is not supported", hclargs.Position(block.DefRange), storeBlock).
+			WithHint(backends.UnknownStoreHint)
+	}
 	exprs, err := hclargs.FromBody(block.Body)
 	if err != nil {
 		return Backend{}, err
@@ -132,9 +177,9 @@ func (s *Stack) evaluateBackend(block *hcl.Block) (Backend, error) {
 	return b, nil
 }
 
-func (s *Stack) backendConfig(files *Files) (hclargs.Values, error) {
+func (s *Stack) backendConfig(files *Files, items []string) (hclargs.Values, error) {
 	values := hclargs.Values{}
-	for _, item := range s.inputs.BackendConfig {
+	for _, item := range items {
 		if name, raw, isPair := strings.Cut(item, "="); isPair {
 			values[strings.TrimSpace(name)] = backendValue(raw)
 		} else if item != "" {
@@ -171,7 +216,7 @@ func (s *Stack) inAtmosProject() bool {
 	if source := s.sourceAt(s.backend.DefRange); source == nil || filepath.Base(source.path) != "backend.tf.json" {
 		return false
 	}
-	_, found := disk.FindAbove(s.dir, "atmos.yaml")
+	_, found := disk.FindAbove(s.dir, atmosFile)
 	return found
 }
 

@@ -16,13 +16,13 @@ import (
 
 // mayHaveSettings and mayCallLocal only pick the files that are worth parsing.
 func mayHaveSettings(content []byte) bool {
-	return text.ContainsAny(content, "backend", "cloud", "encryption")
+	return text.ContainsAny(content, "backend", cloudBlock, storeBlock, "encryption")
 }
 
 var mayCallLocal = regexp.MustCompile(`source"?\s*[=:]\s*"\.`).Match
 
 var (
-	placeholder  = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|(?i:\b(change|replace)[_-]?me\b)`)
+	placeholder  = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|\$[{(]?[A-Za-z_]|#\{.*\}|@@\w+@@|(?i:\b(change|replace)[_-]?me\b)`)
 	templateName = regexp.MustCompile(`(?i)(^|/)[_.]?(templates?|skeletons?|scaffold(ing)?|boilerplate)(/|$)`)
 	unitMark     = regexp.MustCompile(`(?m)^\s*"?(include\b|source"?\s*[=:])`)
 )
@@ -44,10 +44,12 @@ func (t *Tree) findStacks() (stacks, templates []string) {
 		case f.used && !f.unit:
 		case f.unit && !t.isUnit(f):
 			continue
-		case !f.unit && (t.onlyLends(f) || !found.placed && (borrowed || !found.any && !found.broken)):
+		case !f.unit && (t.onlyLends(f) || !found.placed && (borrowed || !found.backend && !found.encryption && !found.broken)):
 			continue
 		case t.isTemplate(f, found):
 			templates = append(templates, f.dir)
+			continue
+		case t.isLibrary(f, found):
 			continue
 		}
 		stacks = append(stacks, f.dir)
@@ -72,9 +74,9 @@ func (t *Tree) isUnit(f *folder) bool {
 
 // settings is what a directory's terraform blocks say about it.
 type settings struct {
-	// any is set by a backend, cloud or encryption block, and placed by a backend that has arguments.
-	any, placed         bool
-	placeholder, broken bool
+	// backend is set by any block that says where the state is, and placed by one that has arguments.
+	backend, placed, encryption bool
+	placeholder, broken         bool
 }
 
 func (f *folder) settings() (found settings) {
@@ -83,18 +85,40 @@ func (f *folder) settings() (found settings) {
 	for _, block := range blocks {
 		content, _, _ := block.Body.PartialContent(settingsSchema)
 		for _, inner := range content.Blocks {
-			found.any = true
 			if inner.Type == "encryption" {
+				found.encryption = true
 				continue
 			}
 			exprs, _ := hclargs.FromBody(inner.Body)
-			found.placed = found.placed || len(exprs) > 0
-			for _, name := range []string{"bucket", "key", "prefix", "path", "address", "organization", "storage_account_name"} {
-				found.placeholder = found.placeholder || placeholder.MatchString(constantText(exprs[name]))
+			found.backend, found.placed = true, found.placed || len(exprs) > 0 || inner.Type == storeBlock
+			for _, name := range placeArguments {
+				found.placeholder = found.placeholder || isPlaceholder(exprs[name])
 			}
 		}
 	}
 	return found
+}
+
+// placeArguments leaves out the credentials, in which any character may occur.
+var placeArguments = []string{
+	"bucket", "key", "prefix", "workspace_key_prefix", "path", "address", "organization", "workspaces",
+	"storage_account_name", "container_name", "secret_suffix", "schema_name",
+}
+
+// isPlaceholder reports whether a script has to fill in the value before tofu can use it.
+func isPlaceholder(expr hcl.Expression) bool {
+	if expr == nil {
+		return false
+	}
+	pairs, _ := hcl.ExprMap(expr)
+	if len(pairs) > 0 {
+		return slices.ContainsFunc(pairs, func(pair hcl.KeyValuePair) bool { return isPlaceholder(pair.Value) })
+	}
+	// "${name}" is no reference that tofu knows.
+	if references := expr.Variables(); len(references) > 0 {
+		return slices.ContainsFunc(references, func(t hcl.Traversal) bool { return len(t) == 1 })
+	}
+	return placeholder.MatchString(constantText(expr))
 }
 
 // blocks parses the files that are worthParsing.
@@ -193,7 +217,8 @@ func (t *Tree) Mentioning(words ...string) (stacks []string) {
 			borrowable = append(borrowable, f.dir)
 		}
 		// With no backend and no state yet, a directory that nothing calls is still a reader.
-		if f.used || f.unit || !t.onlyLends(f) && !t.isTemplate(f, found) && (found.placed || !sourced && len(callers[f.dir]) == 0) {
+		if f.used || f.unit || !t.onlyLends(f) && !t.isTemplate(f, found) && !t.isLibrary(f, found) &&
+			(found.placed || !sourced && len(callers[f.dir]) == 0) {
 			stacks = append(stacks, f.dir)
 		}
 	}

@@ -102,3 +102,39 @@ func TestSharersOfAFile(t *testing.T) {
 		assert.Equal(t, sharers, below(root, found.Sharers(filepath.Join(root, file))), file)
 	}
 }
+
+func TestTemplatesAndUnusedModulesAreNeitherStacksNorReaders(t *testing.T) {
+	root, found := survey(t, tree.Files{
+		"a/main.tf": s3Backend("state-$application_name") + readsState, "b/main.tf": s3Backend("${bucket}") + readsState,
+		"computed/main.tf": s3Backend("${var.bucket}") + readsState, "local/main.tf": readsState,
+		"modules/reads/main.tf": readsState, "modules/partial/main.tf": partialBackend, "modules/plain/main.tf": output,
+		"modules/run/main.tf": partialBackend + readsState, "modules/run/env/prod.tfbackend": "",
+		"modules/placed/main.tf": s3Backend("b"), "templates/new/main.tf": readsState,
+		"store/main.tf": "terraform {\n state_store \"acme\" {}\n}\n",
+	})
+	stacks, templates := found.Stacks()
+	assert.Equal(t, []string{"computed", "modules/placed", "modules/run", "store"}, below(root, stacks))
+	assert.Equal(t, []string{"a", "b"}, below(root, templates))
+	assert.Equal(t, []string{"modules/partial", "modules/reads", "templates/new"}, below(root, found.UnusedModules()))
+	assert.Equal(t, []string{"computed", "local", "modules/run"}, below(root, found.Mentioning(stack.RemoteStateType)))
+}
+
+func TestBackendsThatAreNotGeneratedYet(t *testing.T) {
+	const terramateStack = "stack {\n}\n"
+	root, found := survey(t, tree.Files{
+		"backend.tm.hcl":    "generate_hcl \"backend.tf\" {\n content {\n terraform {\n backend \"s3\" {}\n }\n }\n}\n",
+		"tm/a/stack.tm.hcl": terramateStack, "tm/b/stack.tm": terramateStack, "tm/b/backend.tf": s3Backend("b"),
+		"rootfs/etc/atmos.yaml":    "components:\n  terraform:\n    base_path: parts/tf\n",
+		"parts/tf/net/vpc/main.tf": `module "m" { source = "../../lib" }`, "parts/tf/lib/main.tf": output,
+		"parts/tf/modules/m/main.tf": output, "parts/tf/dns/backend.tf.json": `{"terraform":{"backend":{"s3":{}}}}`,
+		"cdk/new/cdktf.json": "{}", "cdk/done/cdktf.json": `{"output":"out"}`, "cdk/done/out/stacks/s/cdk.tf.json": "{}",
+	})
+	assert.Equal(t, []stack.Ungenerated{
+		{Dir: filepath.Join(root, "cdk/new"), Tool: "CDKTF", Command: "cdktf synth"},
+		{Dir: filepath.Join(root, "parts/tf/net/vpc"), Tool: "Atmos", Command: "atmos terraform generate backend net/vpc -s STACK"},
+		{Dir: filepath.Join(root, "tm/a"), Tool: "Terramate", Command: "terramate generate"},
+	}, found.Ungenerated())
+
+	_, found = survey(t, tree.Files{"a/stack.tm.hcl": terramateStack, "a/main.tf": output})
+	assert.Empty(t, found.Ungenerated(), "nothing generates a backend")
+}

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack,
 	undeclared := slices.DeleteFunc(desired.variables(), func(name string) bool { return s.variables[name] != nil })
 	if len(blockTexts)+len(targets)+len(undeclared) == 0 {
 		return s, nil
+	}
+	if err := cmp.Or(s.checkRunByTofu(), s.checkVariables(desired.variables())); err != nil {
+		return nil, err
 	}
 	if g := s.inputs.Generated; g != nil {
 		if len(blockTexts)+len(targets) == 0 && g.Incomplete {

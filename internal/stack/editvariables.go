@@ -12,7 +12,25 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/fault"
 )
+
+// reservedNames are those that tofu allows for no variable.
+var reservedNames = []string{"source", "version", "providers", "count", "for_each", "lifecycle", "depends_on", "locals", "provider", "_"}
+
+// checkVariables refuses the variables that tofu would not take in an encryption block.
+func (s *Stack) checkVariables(names []string) error {
+	for _, name := range names {
+		if declared := s.variables[name]; declared != nil {
+			if err := declared.checkConst(); err != nil {
+				return err
+			}
+		} else if slices.Contains(reservedNames, name) {
+			return fault.New(fault.Usage, "tofu does not allow a variable named %q", name).WithHint("Choose another name.")
+		}
+	}
+	return nil
+}
 
 // declareVariables keeps declarations out of a file that other stacks share,
 // where one of those may declare the same name itself.

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,9 +26,13 @@ type Inputs struct {
 	Generated *Generated
 	// IsShared, if set, reports whether other stacks link to the file at a real path.
 	IsShared func(path string) bool
+	// AssumeTofu lets a stack get an encryption block although its files say that Terraform runs it.
+	AssumeTofu bool
+	// Backends tells which arguments make a location. Without it, all of them do.
+	Backends backends.Table
 
-	// among is set where the inputs are meant for many stacks, whose backends it knows.
-	among backends.Table
+	// amongMany is set where the inputs are meant for many stacks.
+	amongMany bool
 }
 
 // Files returns the names of the files among the inputs.
@@ -48,7 +53,7 @@ func (in Inputs) AmongMany(dir string, table backends.Table) Inputs {
 	missing := func(name string) bool { return !disk.Exists(givenPath(dir, name)) }
 	in.Variables = slices.DeleteFunc(slices.Clone(in.Variables), func(v VariableInput) bool { return v.IsFile && missing(v.Text) })
 	in.BackendConfig = slices.DeleteFunc(slices.Clone(in.BackendConfig), func(item string) bool { return !isPair(item) && missing(item) })
-	in.among = table
+	in.Backends, in.amongMany = table, true
 	return in
 }
 
@@ -68,8 +73,27 @@ type input struct {
 	automatic bool
 }
 
-// read collects values in tofu's order of precedence, weakest first.
-func (in Inputs) read(files *Files, dir string) (map[string]input, error) {
+// readValues finds the variables' values for each of tofu's commands.
+func (s *Stack) readValues(files *Files) (err error) {
+	if s.commands, err = s.readCommands(); err != nil {
+		return err
+	}
+	for i, c := range s.commands {
+		if s.commands[i].values, err = s.inputs.read(files, s.dir, c.variables); err != nil {
+			return err
+		}
+	}
+	if s.values = s.commands[0].values; len(s.commands) > 1 {
+		s.values = map[string]input{}
+		for _, c := range s.commands {
+			maps.Copy(s.values, c.values)
+		}
+	}
+	return nil
+}
+
+// read collects values in tofu's order of precedence, weakest first. flags come from TF_CLI_ARGS.
+func (in Inputs) read(files *Files, dir string, flags []VariableInput) (map[string]input, error) {
 	values := map[string]input{}
 	environment, given := os.Environ(), in.Variables
 	if g := in.Generated; g != nil {
@@ -96,7 +120,7 @@ func (in Inputs) read(files *Files, dir string) (map[string]input, error) {
 			return nil, err
 		}
 	}
-	for _, given := range given {
+	for _, given := range slices.Concat(flags, given) {
 		if given.IsFile {
 			if err := readValueFile(files, givenPath(dir, given.Text), false, values); err != nil {
 				return nil, err
@@ -131,10 +155,16 @@ func (s *Stack) Variants(files *Files) (variants []*Stack) {
 	return variants
 }
 
-// VariableFlags returns the variables from the command line, as tofu takes them in the stack.
+// VariableFlags returns the variables from TF_CLI_ARGS and the command line, as tofu takes them in the stack.
 func (s *Stack) VariableFlags() []string {
 	var flags []string
-	for _, given := range s.inputs.Variables {
+	var variables []VariableInput
+	for _, c := range s.commands {
+		if slices.Contains(usualCommands, c.name) {
+			variables = append(variables, c.variables...)
+		}
+	}
+	for _, given := range append(variables, s.inputs.Variables...) {
 		if given.IsFile {
 			flags = append(flags, "-var-file="+givenPath(s.dir, given.Text))
 		} else {

@@ -27,7 +27,7 @@ var (
 	configName    = regexp.MustCompile(`^([^.].*?)\.(tf|tofu)(\.json)?$`)
 	generatedMark = regexp.MustCompile(`(?i)\A(\s*(#|//|/\*).*\n){0,4}\s*(#|//|/\*).*(do not edit|generated (by|automatically)|auto-?generated)`)
 	fileSchema    = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-		{Type: "terraform"}, {Type: "locals"},
+		{Type: "terraform"}, {Type: "language"}, {Type: "locals"},
 		{Type: "variable", LabelNames: []string{"name"}},
 		{Type: "module", LabelNames: []string{"name"}},
 		{Type: "data", LabelNames: []string{"type", "name"}},

@@ -51,10 +51,13 @@ type Reading struct {
 func (s *Stack) RemoteStates(files *Files, workspace string) Reading {
 	w := &moduleWalk{files: files, modules: map[string]*module{}}
 	root := s.scope(workspace, s.open())
-	given := root.given
+	// Data sources are read in a plan, so neither const nor the flags of init apply.
 	root.given = func(v *variable) (cty.Value, error) {
 		w.ByVariables = true
-		return given(v)
+		if err := s.checkAgreement(v, false); err != nil {
+			return cty.NilVal, err
+		}
+		return v.from(s.values)
 	}
 	root.sawWorkspace = &w.ByWorkspace
 	from := s.dir

@@ -42,23 +42,15 @@ func (s *Stack) Saved() (Saved, bool) {
 	return Saved{path, record.Backend.Type, record.Backend.Config.AsValueMap(), record.Backend.Hash}, true
 }
 
-// savedSettings returns what init saved, if it saved it for this very block.
-// tofu then uses those settings rather than the block, and so must tofuseal.
-func (s *Stack) savedSettings(block Backend) hclargs.Values {
-	saved, ok := s.Saved()
-	if !ok || saved.Type != block.Type {
-		return nil
-	}
-	unmarked, _ := cty.ObjectVal(block.Args).UnmarkDeep()
+// isFor reports whether init made the record for a block with those arguments.
+func (saved Saved) isFor(args hclargs.Values) bool {
+	unmarked, _ := cty.ObjectVal(args).UnmarkDeep()
 	// Maps, objects and nested blocks hash differently, and the record does not say which is which.
 	matches := func(blocksAreLists bool) bool {
 		shaped := shapeLike(unmarked, cty.ObjectVal(saved.Args), blocksAreLists)
-		return uint64(cty.TupleVal([]cty.Value{cty.StringVal(block.Type), shaped}).Hash()) == saved.hash
+		return uint64(cty.TupleVal([]cty.Value{cty.StringVal(saved.Type), shaped}).Hash()) == saved.hash
 	}
-	if !matches(true) && !matches(false) {
-		return nil
-	}
-	return withoutUnset(saved.Args)
+	return matches(true) || matches(false)
 }
 
 // withoutUnset leaves what a person would have written: the record names every argument, at every depth.

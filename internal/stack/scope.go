@@ -1,12 +1,16 @@
 package stack
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/functions"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
@@ -25,18 +29,30 @@ type scope struct {
 	sawWorkspace *bool
 }
 
+// scope is where tofu evaluates the backend and the encryption, in every command.
 func (s *Stack) scope(workspace string, open bool) scope {
 	return scope{module: s.module, rootDir: s.dir, workspace: workspace, open: open, given: func(v *variable) (cty.Value, error) {
-		if given, set := s.values[v.name]; set {
-			return v.fromInput(given)
+		if err := cmp.Or(v.checkConst(), s.checkAgreement(v, true)); err != nil {
+			return cty.NilVal, err
 		}
-		return cty.NilVal, nil
+		return v.from(s.values)
 	}}
+}
+
+// workingDir spells the root's directory as tofu finds it in $PWD, with the links that the shell came through.
+func (s scope) workingDir() string {
+	if here, err := os.Getwd(); err == nil {
+		if real := disk.Real(here); disk.Within(real, s.rootDir) {
+			return filepath.Join(here, disk.Relative(real, s.rootDir))
+		}
+	}
+	return s.rootDir
 }
 
 // Context implements hclargs.Scope.
 func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 	named := map[string]map[string]cty.Value{"var": {}, "local": {}}
+	cwd := s.rootDir
 	for _, expr := range exprs {
 		for _, traversal := range expr.Variables() {
 			root, name := rootAndName(traversal)
@@ -53,7 +69,9 @@ func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 				if name != "workspace" {
 					err = notStatic(traversal)
 				}
-			case "path", "key_provider", "each", "count":
+			case "path":
+				cwd = s.workingDir()
+			case "key_provider", "each", "count":
 			default:
 				err = notStatic(traversal)
 			}
@@ -62,15 +80,15 @@ func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
 			}
 		}
 	}
-	table := functions(s.rootDir, exprs)
-	if err := checkCalls(exprs, table); err != nil {
+	table, err := functions.For(s.workingDir, exprs...)
+	if err != nil {
 		return nil, err
 	}
 	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.workspace)})
 	return &hcl.EvalContext{Functions: table, Variables: map[string]cty.Value{
 		"var": cty.ObjectVal(named["var"]), "local": cty.ObjectVal(named["local"]), "terraform": workspace, "tofu": workspace,
 		"path": cty.ObjectVal(map[string]cty.Value{
-			"module": cty.StringVal(disk.Relative(s.rootDir, s.module.dir)), "root": cty.StringVal("."), "cwd": cty.StringVal(s.rootDir),
+			"module": cty.StringVal(disk.Relative(s.rootDir, s.module.dir)), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(cwd)),
 		}),
 	}}, nil
 }
@@ -123,7 +141,7 @@ type usage struct {
 func (m *module) uses(exprs ...hcl.Expression) usage {
 	var u usage
 	for exprs = slices.Clone(exprs); len(exprs) > 0; exprs = exprs[1:] {
-		u.readsFile = u.readsFile || slices.ContainsFunc(callsIn(exprs[0]), func(name string) bool { return name == "file" || name == "filebase64" })
+		u.readsFile = u.readsFile || functions.ReadsFiles(exprs[0])
 		for _, traversal := range exprs[0].Variables() {
 			switch root, name := rootAndName(traversal); {
 			case root == "var" && !slices.Contains(u.variables, name):

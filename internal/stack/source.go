@@ -21,7 +21,7 @@ type source struct {
 	override      bool
 	json          bool
 	// settings are the terraform blocks.
-	settings hcl.Blocks
+	settings, language hcl.Blocks
 	// variables and locals are the names that the file declares.
 	variables, locals []declared
 	// reaching are the types of its blocks that may lead to another stack's state.
@@ -55,7 +55,7 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.settings = blocks.OfType("terraform")
+	s.settings, s.language = blocks.OfType("terraform"), blocks.OfType("language")
 	for _, block := range blocks {
 		if mayReachState(block) && !slices.Contains(s.reaching, block.Type) {
 			s.reaching = append(s.reaching, block.Type)

@@ -23,11 +23,14 @@ type Stack struct {
 	Detached bool
 
 	inputs Inputs
-	values map[string]input
+	// values has what any of commands finds for a variable.
+	values   map[string]input
+	commands []command
 	// layers are the parts of Encryption, weakest first.
 	layers       []layer
 	backend      *hcl.Block
-	requirements []*hcl.Attribute
+	requirements []requirement
+	hasLanguage  bool
 }
 
 // layer is one encryption block. source is nil for TF_ENCRYPTION.
@@ -38,7 +41,10 @@ type layer struct {
 
 var settingsSchema = &hcl.BodySchema{
 	Attributes: []hcl.AttributeSchema{{Name: "required_version"}},
-	Blocks:     []hcl.BlockHeaderSchema{{Type: "backend", LabelNames: []string{"type"}}, {Type: "cloud"}, {Type: "encryption"}},
+	Blocks: []hcl.BlockHeaderSchema{
+		{Type: "backend", LabelNames: []string{"type"}}, {Type: cloudBlock}, {Type: "encryption"},
+		{Type: storeBlock, LabelNames: []string{"type"}},
+	},
 }
 
 // Load reads the root module in an absolute directory. It runs nothing.
@@ -79,6 +85,13 @@ func load(files *Files, dir string, inputs Inputs, earlier []*source) (*Stack, e
 			}
 		}
 	}
+	for _, source := range m.sources {
+		for _, block := range source.language {
+			if err := s.addLanguage(block); err != nil {
+				return nil, err
+			}
+		}
+	}
 	return s, s.finish(files)
 }
 
@@ -87,11 +100,11 @@ func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
 	if err := hclargs.Diagnose(diagnostics); err != nil {
 		return err
 	}
-	if requirement := content.Attributes["required_version"]; requirement != nil {
+	if required := content.Attributes["required_version"]; required != nil {
 		if source.override {
 			s.requirements = nil
 		}
-		s.requirements = append(s.requirements, requirement)
+		s.requirements = append(s.requirements, requirement{required, source.isTofuFile()})
 	}
 	for _, block := range content.Blocks {
 		isEncryption := block.Type == "encryption"
@@ -111,7 +124,7 @@ func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
 	return nil
 }
 
-func (s *Stack) finish(files *Files) (err error) {
+func (s *Stack) finish(files *Files) error {
 	if text := s.inputs.Generated.getenv(encryptionVariable); strings.TrimSpace(text) != "" {
 		config, err := encryption.ParseText([]byte(text), encryptionVariable)
 		if err != nil {
@@ -124,8 +137,7 @@ func (s *Stack) finish(files *Files) (err error) {
 		s.Encryption = s.Encryption.Merge(layer.config)
 	}
 	s.inputs.Generated.complete(s.Encryption)
-	s.values, err = s.inputs.read(files, s.dir)
-	return err
+	return s.readValues(files)
 }
 
 // open reports whether variables may be declared in files that are not there to read.

@@ -33,6 +33,8 @@ type Tree struct {
 	links map[string][]string
 	// hcl are the files that Terragrunt may read.
 	hcl []string
+	// generators are the files of the other tools that generate backends.
+	generators []string
 
 	// These read files, once.
 	stacks  func() (stacks, templates []string)
@@ -93,6 +95,9 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, scaffold bool) {
 func (t *Tree) addFile(f *folder, entry fs.DirEntry) {
 	name := entry.Name()
 	path := filepath.Join(f.dir, name)
+	if isGeneratorFile(name) {
+		t.generators = append(t.generators, path)
+	}
 	switch {
 	case IsConfigFile(name):
 		f.config = append(f.config, path)

@@ -25,6 +25,7 @@ type variable struct {
 
 var variableSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{
 	{Name: "type"}, {Name: "default"}, {Name: "sensitive"}, {Name: "ephemeral"}, {Name: "nullable"}, {Name: "description"},
+	{Name: "const"},
 }}
 
 func (v *variable) attributes() hcl.Attributes {
@@ -48,7 +49,7 @@ func (v *variable) has(attribute string, wanted cty.Value) bool {
 		return false
 	}
 	value, _ := v.attributes()[attribute].Expr.Value(nil)
-	return value.RawEquals(wanted)
+	return converted(value, wanted.Type()).RawEquals(wanted)
 }
 
 func (v *variable) constraint() (cty.Type, *typeexpr.Defaults, error) {
@@ -57,6 +58,23 @@ func (v *variable) constraint() (cty.Type, *typeexpr.Defaults, error) {
 	}
 	constraint, defaults, diagnostics := typeexpr.TypeConstraintWithDefaults(v.attributes()["type"].Expr)
 	return constraint, defaults, hclargs.Diagnose(diagnostics)
+}
+
+// checkConst refuses a variable that tofu does not allow in a backend or encryption block.
+func (v *variable) checkConst() error {
+	if !v.has("const", cty.False) {
+		return nil
+	}
+	return hclargs.ErrorAt(v.attributes()["const"].Range, "var.%s has const = false, so tofu allows it in no backend or key", v.name).
+		WithHint("Remove const = false, or use another variable.")
+}
+
+// from returns what values have for the variable, or NilVal.
+func (v *variable) from(values map[string]input) (cty.Value, error) {
+	if given, set := values[v.name]; set {
+		return v.fromInput(given)
+	}
+	return cty.NilVal, nil
 }
 
 // fromInput reads raw text as tofu does: literally, unless the type is a collection or "any".

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,6 +68,10 @@ func Parse(data []byte) (*File, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
 		return &File{Kind: Plan, Bytes: data}, nil
 	}
+	if bytes.HasPrefix(data, []byte("tfstate\x01")) {
+		return nil, fault.New(fault.Unsupported, "it is a state in the binary format of the first Terraform versions").
+			WithHint("OpenTofu cannot read it either. Terraform 0.6 can convert it.")
+	}
 	// Decoding copies, which is the largest cost for a file that needs none.
 	if !bytes.HasPrefix(data, []byte("{")) {
 		var err error
@@ -79,6 +84,9 @@ func Parse(data []byte) (*File, error) {
 		return nil, err
 	}
 	f := &File{Bytes: data, serial: fields["serial"]}
+	if string(f.at(f.serial)) == "null" {
+		f.serial = span{}
+	}
 	if f.serial.present() {
 		if f.Serial, err = strconv.ParseUint(string(f.at(f.serial)), 10, 64); err != nil {
 			return nil, damaged("its serial is not a whole number")
@@ -96,14 +104,25 @@ func Parse(data []byte) (*File, error) {
 	return f, nil
 }
 
+const rewriteHint = "OpenTofu reads it. Have tofu write it anew, as its next apply that changes anything does."
+
 func (f *File) readState(fields map[string]span) error {
 	f.Kind, f.writer = State, fields["terraform_version"]
 	version := string(f.at(fields["version"]))
+	// A fence and a new serial replace these two values in place.
+	complete := f.serial.present() && bytes.HasPrefix(f.at(f.writer), []byte(`"`))
+	// Other programs' JSON has a version too.
+	stateLike := f.serial.present() || f.writer.present() || f.Lineage != "" ||
+		fields["modules"].present() || fields["resources"].present() || fields["outputs"].present()
 	switch {
 	case fields["backend"].present() && !f.hasResources(fields):
 		return damaged("it is tofu's record of backend settings, not a state")
-	case version == "" || !f.serial.present() || f.stringAt(f.writer) == "":
-		return damaged("it is JSON, but not a state: version, terraform_version or serial is missing")
+	case !stateLike || version == "" || !complete && !slices.Contains([]string{"1", "2", "3", "4"}, version):
+		return damaged("it is JSON, but not a state")
+	case version == "1" || version == "2":
+		return fault.New(fault.Unsupported, "it is a state of the old format version %s", version).WithHint(rewriteHint)
+	case !complete:
+		return fault.New(fault.Unsupported, "it is a state with no serial or no terraform_version").WithHint(rewriteHint)
 	case version != "3" && version != "4":
 		return fault.New(fault.Unsupported, "it is not a state of format version 3 or 4")
 	}

@@ -91,7 +91,7 @@ func TestWhatIsNoStateIsRefusedAndNotQuoted(t *testing.T) {
 		head + `"serial":"` + secret + `"}`: "whole number",
 		head + `"serial":1}` + secret:       "other data follows",
 		head + `"serial":1,` + secret:       "invalid at byte",
-		head + `"outputs":{}}`:              "serial is missing",
+		`{"version":4,"name":"a package"}`:  "not a state",
 		`{"format_version":"1.0","terraform_version":"1.9.1","values":{}}`:                                 "not a state",
 		`{"version":3,"terraform_version":"1.9.1","serial":1,"backend":{"config":{"k":"` + secret + `"}}}`: "backend settings",
 	} {
@@ -109,6 +109,25 @@ func TestNoTruncationIsTakenForAState(t *testing.T) {
 			require.ErrorContains(t, err, "truncated", "%d bytes", length)
 		}
 	}
+}
+
+func TestStatesThatTofuReadsAreNotDamaged(t *testing.T) {
+	for _, document := range []string{
+		`{"version":1,"serial":3,"modules":[{"path":["root"],"outputs":{"a":"b"}}]}`,
+		`{"version":2,"terraform_version":"0.7.0","serial":3,"modules":[]}`,
+		`{"version":3,"serial":3,"lineage":"l","modules":[]}`,
+		`{"version":4,"serial":3,"lineage":"l","resources":[]}`,
+		`{"version":4,"terraform_version":"1.9.1","serial":null,"lineage":"l"}`,
+		`{"version":4,"resources":[]}`,
+	} {
+		_, err := statefile.Parse([]byte(document))
+		require.Equal(t, fault.Unsupported, fault.ReasonOf(err), document)
+		require.Contains(t, fault.HintOf(err), "OpenTofu reads it")
+	}
+	const unsigned = `{"version":4,"terraform_version":"","serial":3,"lineage":"l"}`
+	file, err := statefile.Parse([]byte(unsigned))
+	require.NoError(t, err)
+	require.Equal(t, unsigned, string(file.Fenced("elsewhere").Unfenced().Bytes))
 }
 
 func TestNewerFormatsAreUnsupported(t *testing.T) {

@@ -41,7 +41,7 @@ func Kind() backends.Kind {
 		},
 		LocationArgs: []string{"storage_account_name", "container_name", "key"},
 		ArgumentsSince: map[string]string{
-			"customer_provided_key": "1.13.0", "encryption_scope": "1.13.0", "ado_service_connection_id": "1.13.0",
+			"customer_provided_key": "1.12.0", "encryption_scope": "1.12.0", "ado_service_connection_id": "1.12.0",
 		},
 		Open:       open,
 		Schemes:    []string{typeName},

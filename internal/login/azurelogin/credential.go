@@ -93,7 +93,7 @@ func (l Login) build(options azcore.ClientOptions, cache *memo.Cache) (azcore.To
 		return azidentity.NewClientSecretCredential(l.TenantID, clientID, secret,
 			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	case byOIDC:
-		return azidentity.NewClientAssertionCredential(l.TenantID, clientID, l.assertion(cache),
+		return azidentity.NewClientAssertionCredential(l.TenantID, clientID, l.assertion(cache, exchangeAudience(options.Cloud.ActiveDirectoryAuthorityHost)),
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
 	case byManagedIdentity:
 		return l.managedIdentity(clientID, options)

@@ -56,9 +56,9 @@ func (c credential) GetToken(ctx context.Context, options policy.TokenRequestOpt
 }
 
 // assertion gets an ID token anew for each login, since they last only minutes.
-func (l Login) assertion(cache *memo.Cache) func(context.Context) (string, error) {
+func (l Login) assertion(cache *memo.Cache, audience string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
-		token, err := l.idToken(ctx, cache)
+		token, err := l.idToken(ctx, cache, audience)
 		if cause, ok := ctx.Value(assertionError{}).(*error); ok {
 			*cause = err
 		}
@@ -66,8 +66,14 @@ func (l Login) assertion(cache *memo.Cache) func(context.Context) (string, error
 	}
 }
 
+// exchangeAudience is the audience that a cloud expects in an ID token.
+func exchangeAudience(loginURL string) string {
+	suffixes := map[string]string{"https://login.microsoftonline.us/": "USGov", "https://login.chinacloudapi.cn/": "China"}
+	return "api://AzureADTokenExchange" + suffixes[loginURL]
+}
+
 // idToken is the one given, as on GitLab, or one from GitHub Actions or Azure Pipelines.
-func (l Login) idToken(ctx context.Context, cache *memo.Cache) (string, error) {
+func (l Login) idToken(ctx context.Context, cache *memo.Cache, audience string) (string, error) {
 	if l.OIDCToken+l.OIDCTokenFile != "" {
 		return valueOrFile("oidc_token", l.OIDCToken, l.OIDCTokenFile)
 	}
@@ -78,7 +84,9 @@ func (l Login) idToken(ctx context.Context, cache *memo.Cache) (string, error) {
 	verb, query := http.MethodGet, address.Query()
 	header := http.Header{"Authorization": {"Bearer " + l.OIDCRequestToken}, "Accept": {"application/json"}}
 	if l.ServiceConnection == "" {
-		query.Set("audience", "api://AzureADTokenExchange")
+		if !query.Has("audience") {
+			query.Set("audience", audience)
+		}
 	} else {
 		verb = http.MethodPost
 		query.Set("api-version", "7.1")
