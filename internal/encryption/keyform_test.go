@@ -123,8 +123,6 @@ func TestAKeyFileHasTheShapeThatTofuTakes(t *testing.T) {
 		"assume_role " + role:                        `no block "assume_role"`,
 		"assume_role = [" + role + "]":               "no list of objects",
 		`endpoints = { sts = "http://127.0.0.1:1" }`: "as a block",
-		"endpoints { sts = null }":                   "null",
-		"misspelled = null":                          "null",
 	} {
 		_, err := parseKey(writeFile(t, "key.hcl", []byte("key_provider \"aws_kms\" \"k\" {\n"+arguments+"\n}\n")))
 		if refusal == "" {
@@ -132,5 +130,14 @@ func TestAKeyFileHasTheShapeThatTofuTakes(t *testing.T) {
 		} else {
 			requireFault(t, err, fault.Config, "key.hcl:2", refusal)
 		}
+	}
+}
+
+func TestAKeyFileHoldsNoNull(t *testing.T) {
+	for _, arguments := range []string{"profile = null", "endpoints { sts = null }", `profile = true ? null : "p"`} {
+		spec, err := parseKey(writeFile(t, "key.hcl", []byte("key_provider \"aws_kms\" \"k\" {\n"+arguments+"\n}\n")))
+		require.NoError(t, err)
+		_, err = keyring.Bind(spec, encryption.EvalScope{Scope: hclargs.Constants{}})
+		requireFault(t, err, fault.Config, "null")
 	}
 }

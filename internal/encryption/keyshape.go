@@ -7,8 +7,30 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
+
+// checkNoNull refuses null in a key file, from a variable too: tofu rejects it for most arguments.
+func checkNoNull(config *Config, place EvalScope) error {
+	for _, address := range config.Addresses() {
+		args := config.Blocks[address].Args
+		for _, name := range args.Names() {
+			value, err := hclargs.Evaluate(args[name], place.Scope, nil)
+			if err != nil {
+				continue // It needs a key, or fails again when the key is used.
+			}
+			value, _ = value.UnmarkDeep()
+			for _, part := range cty.DeepValues(value) {
+				if part.IsNull() {
+					return fault.New(fault.Config, "%s: %s is or holds null, which tofu may reject", address, name).
+						WithHint("Leave it out of the key file, or give it a value.")
+				}
+			}
+		}
+	}
+	return nil
+}
 
 // checkShape refuses what tofuseal would understand in a key file, but tofu rejects. The file's text
 // goes into the stack as it is. The provider checks the names and types of the arguments.
@@ -28,8 +50,6 @@ func checkShape(body *hclsyntax.Body, blocks []string) error {
 		switch value, _ := body.Attributes[name].Expr.Value(nil); {
 		case slices.Contains(blocks, name):
 			return hclargs.ErrorAt(at, "tofu takes %s as a block, not as an argument", name).WithHint("Write %s { ... }.", name)
-		case value.IsNull():
-			return hclargs.ErrorAt(at, "tofu does not take null for most arguments").WithHint("Leave %s out.", name)
 		case value.Type().IsTupleType() && slices.ContainsFunc(value.Type().TupleElementTypes(), cty.Type.IsObjectType):
 			return hclargs.ErrorAt(at, "tofu takes no list of objects for %s", name).WithHint("Write %s = { ... }.", name)
 		}

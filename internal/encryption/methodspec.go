@@ -55,6 +55,9 @@ func (b MethodSpec) EncryptionHCL() string {
 // Bind returns the spec's method at a place.
 func (k *Keyring) Bind(b MethodSpec, place EvalScope) (*Method, error) {
 	config, err := k.parse(b.Text(), "the key")
+	if err == nil && b.Verbatim {
+		err = checkNoNull(config, place)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package functions
 import (
 	"cmp"
 	"maps"
+	"math/big"
 	"slices"
 
 	"github.com/hashicorp/go-cty-funcs/cidr"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
@@ -49,6 +51,14 @@ func For(dir func() string, exprs ...hcl.Expression) (map[string]function.Functi
 	} {
 		add(e.table, map[string]function.Function{name: e.refusingFailures(name, f)})
 	}
+	// For these arguments, the result depends on the version of cty that tofu was built with.
+	add(e.table, map[string]function.Function{
+		"contains": e.refusingIf("contains", stdlib.ContainsFunc, func(in []cty.Value) bool { return in[1].IsNull() }),
+		"signum": e.refusingIf("signum", stdlib.SignumFunc, func(in []cty.Value) bool {
+			_, accuracy := in[0].AsBigFloat().Int64()
+			return accuracy != big.Exact
+		}),
+	})
 	return e.table, checkCalls(exprs, e.table)
 }
 
@@ -65,26 +75,39 @@ func (e *evaluation) refuse(err error) error {
 	return err
 }
 
-func (e *evaluation) unlessRefused(f function.Function) function.Function {
-	return wrap(f, func(err error) error { return cmp.Or(e.refusal, err) })
+func (e *evaluation) refuseCall(name string) (cty.Value, error) {
+	return cty.NilVal, e.refuse(fault.New(fault.Config, "tofuseal cannot evaluate %s() with these arguments", name))
 }
 
-func (e *evaluation) refusingFailures(name string, f function.Function) function.Function {
-	return wrap(f, func(err error) error {
-		if err == nil {
-			return nil
-		}
-		return e.refuse(fault.New(fault.Config, "tofuseal cannot evaluate %s() with these arguments", name))
+func (e *evaluation) unlessRefused(f function.Function) function.Function {
+	return like(f, func(in []cty.Value) (cty.Value, error) {
+		value, err := f.Call(in)
+		return value, cmp.Or(e.refusal, err)
 	})
 }
 
-// wrap lets outcome replace the error of each call, or its lack of one.
-func wrap(f function.Function, outcome func(error) error) function.Function {
+func (e *evaluation) refusingFailures(name string, f function.Function) function.Function {
+	return like(f, func(in []cty.Value) (cty.Value, error) {
+		if value, err := f.Call(in); err == nil {
+			return value, nil
+		}
+		return e.refuseCall(name)
+	})
+}
+
+func (e *evaluation) refusingIf(name string, f function.Function, doubtful func([]cty.Value) bool) function.Function {
+	return like(f, func(in []cty.Value) (cty.Value, error) {
+		if doubtful(in) {
+			return e.refuseCall(name)
+		}
+		return f.Call(in)
+	})
+}
+
+// like returns a function with the parameters of f.
+func like(f function.Function, call func([]cty.Value) (cty.Value, error)) function.Function {
 	return function.New(&function.Spec{
 		Params: f.Params(), VarParam: f.VarParam(), Type: function.StaticReturnType(cty.DynamicPseudoType),
-		Impl: func(in []cty.Value, _ cty.Type) (cty.Value, error) {
-			value, err := f.Call(in)
-			return value, outcome(err)
-		},
+		Impl: func(in []cty.Value, _ cty.Type) (cty.Value, error) { return call(in) },
 	})
 }

@@ -60,6 +60,8 @@ func TestTryDoesNotCatchARefusal(t *testing.T) {
 		`try(templatefile("clock.tpl", {}), "x")`:          "timestamp()",
 		`try(can(templatefile("clock.tpl", {})), "x")`:     "timestamp()",
 		`core::try(templatefile("self.tpl", {}), "x")`:     "deep",
+		`try(signum(1.5), 0)`:                              "signum()",
+		`can(contains(["a"], tostring(null)))`:             "contains()",
 		`can(cidrhost("010.0.0.0/8", 1))`:                  "cidrhost()",
 		`try(rsadecrypt("", "a key of another form"), "")`: "rsadecrypt()",
 	} {
