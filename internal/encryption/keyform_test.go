@@ -141,3 +141,19 @@ func TestAKeyFileHoldsNoNull(t *testing.T) {
 		requireFault(t, err, fault.Config, "null")
 	}
 }
+
+func TestAKeyFileHasTheProvidersArgumentsAndTypes(t *testing.T) {
+	for argument, refusal := range map[string]string{
+		`max_retries = "many"`: "valid number",
+		`profile = ["a"]`:      "valid string",
+		`bucket = "b"`:         "not supported",
+		`assume_role = { role_arn = "arn:aws:iam::123456789012:role/r", source_identity = "me" }`: "source_identity",
+	} {
+		text := "key_provider \"aws_kms\" \"k\" {\nkms_key_id = \"k\"\nkey_spec = \"AES_256\"\nregion = \"r\"\n" + argument + "\n}\n"
+		spec, err := parseKey(writeFile(t, "key.hcl", []byte(text)))
+		require.NoError(t, err)
+		method, err := keyring.Bind(spec, encryption.EvalScope{Scope: hclargs.Constants{}})
+		require.NoError(t, err)
+		requireFault(t, method.Check(), fault.Config, refusal)
+	}
+}

@@ -83,6 +83,9 @@ func newProvider(settings keyproviders.Settings) (keyproviders.Provider, error) 
 	if keyBytes[c.KeySpec] == 0 {
 		return nil, fault.New(fault.Config, `"key_spec" must be AES_256 or AES_128`)
 	}
+	if c.Role != nil && c.Role.SourceIdentity != "" {
+		return nil, fault.New(fault.Config, `tofu takes "assume_role.source_identity" in no key provider`)
+	}
 	// In this block, unlike the backend's, tofu reads the argument the wrong way round.
 	if c.SkipMetadata != nil {
 		c.SkipMetadata = new(!*c.SkipMetadata)
