@@ -28,7 +28,7 @@ func (s *Stack) NewResults(step string) *Results {
 
 // NewRow adds a row that is about no one state. It starts out as unchanged.
 func (r *Results) NewRow() *report.Result {
-	row := &report.Result{Step: r.Step, Stack: r.stack.Name(), Outcome: report.Unchanged, Keys: []string{}}
+	row := &report.Result{Step: r.Step, Stack: r.stack.Name(), Environment: r.stack.Environment, Outcome: report.Unchanged, Keys: []string{}}
 	r.Rows = append(r.Rows, row)
 	return row
 }

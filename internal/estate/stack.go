@@ -17,6 +17,8 @@ import (
 type Stack struct {
 	Estate *Estate
 	Target targets.Target
+	// Environment is the way in which the stack is run. It is empty for a stack that has only one.
+	Environment string
 	// Keys has the configuration too, with this stack's own edits, saved or not.
 	Keys  *keys.Stack
 	Store *state.Store

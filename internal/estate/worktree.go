@@ -22,6 +22,7 @@ func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.I
 	if inputs = e.Options.Inputs; t.Found {
 		inputs = inputs.AmongMany(t.Dir, e.states.Backends)
 	}
+	inputs.Backends = e.states.Backends
 	inputs.IsShared = func(path string) bool {
 		tree, err := e.Tree(t.WorkTree())
 		return err == nil && len(tree.Sharers(path)) > 1
@@ -51,7 +52,7 @@ func (e *Estate) LocalStates(ctx context.Context, dir string) (paths []string) {
 
 // plainStore opens the backend that a directory has with no flags. It is nil if that cannot be read.
 func (e *Estate) plainStore(dir string) *state.Store {
-	module, err := stack.Load(e.Editor.Current, dir, stack.Inputs{})
+	module, err := stack.Load(e.Editor.Current, dir, stack.Inputs{Backends: e.states.Backends})
 	if err != nil {
 		return nil
 	}

@@ -47,6 +47,7 @@ type Report struct {
 type Result struct {
 	Step        string            `json:"step"`                   // The step's name.
 	Stack       string            `json:"stack"`                  // The stack's directory, or the file or URL.
+	Environment string            `json:"environment"`            // Empty for a stack that has only one.
 	Workspace   string            `json:"workspace"`              // Empty if the result is about the whole stack.
 	Location    string            `json:"location"`               // Where the state is stored, with no credentials.
 	Outcome     Outcome           `json:"outcome"`                // See the outcomes.

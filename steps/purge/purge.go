@@ -125,7 +125,7 @@ func (r *run) purgerOf(h *state.Handle) *purger {
 func (r *run) row(owner leftovers.Owner, location, what string, c audit.Copy, err error) *report.Result {
 	row := &report.Result{Step: r.Name(), Location: location, Outcome: report.Changed, Keys: []string{}, Lineage: c.Lineage, Serial: c.Serial}
 	if owner.State != nil {
-		row.Stack, row.Workspace = owner.Stack.Name(), owner.State.Workspace
+		row.Stack, row.Environment, row.Workspace = owner.Stack.Name(), owner.Stack.Environment, owner.State.Workspace
 	}
 	switch reason := fault.ReasonOf(err); {
 	case slices.Contains([]fault.Reason{fault.LineageMismatch, fault.Newer, fault.MayBeLive, fault.Unsupported}, reason):
