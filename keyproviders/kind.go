@@ -28,6 +28,8 @@ type Kind struct {
 	SafeFromManifest []string
 	// Canonical, if set, gives equal Identity arguments for all spellings of one key.
 	Canonical func(identity hclargs.Values) hclargs.Values
+	// KeyID, if set, names the key as its service does, from valid arguments. The name holds no secret.
+	KeyID func(hclargs.Values) string
 	// Comment, if set, returns a warning for the top of a block that tofuseal writes,
 	// with no "#". It may be empty, or have several lines.
 	Comment func(hclargs.Values) string

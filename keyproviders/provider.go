@@ -29,6 +29,8 @@ type Key struct {
 	Secret []byte
 	// Metadata is the JSON that OpenTofu stores, byte for byte. Only NewKey sets it.
 	Metadata []byte
+	// ID is the key's own name, if the service tells it and the arguments may not, as with an alias.
+	ID string
 	// Version names the version of the service's key that wraps this one, if the service tells.
 	Version string
 	// VersionStatus is set by OpenKey where it can tell without another call. Where

@@ -69,6 +69,7 @@ func Kind() keyproviders.Kind {
 		Identity:         []string{"kms_key_id", "region"},
 		SafeFromManifest: []string{"kms_key_id", "region", "key_spec", "encryption_context", "profile", "assume_role"},
 		Canonical:        canonical,
+		KeyID:            keyID,
 		Comment:          comment,
 		New:              newProvider,
 		Parse:            parse,
@@ -123,7 +124,9 @@ func (p *provider) NewKey(ctx context.Context) (keyproviders.Key, error) {
 	}
 	p.resolved.Store(output.KeyId)
 	encoded, err := json.Marshal(metadata{output.CiphertextBlob, p.Context})
-	return keyproviders.Key{Secret: output.Plaintext, Metadata: encoded, Version: aws.ToString(output.KeyMaterialId)}, err
+	return keyproviders.Key{
+		Secret: output.Plaintext, Metadata: encoded, ID: aws.ToString(output.KeyId), Version: aws.ToString(output.KeyMaterialId),
+	}, err
 }
 
 var errIncomplete = fault.New(fault.Unavailable, "the reply holds no key")
@@ -160,7 +163,7 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 		return keyproviders.Key{}, p.explain(err, "unwrap the data key")
 	}
 	p.resolved.Store(output.KeyId)
-	key := keyproviders.Key{Secret: output.Plaintext, Version: aws.ToString(output.KeyMaterialId)}
+	key := keyproviders.Key{Secret: output.Plaintext, ID: aws.ToString(output.KeyId), Version: aws.ToString(output.KeyMaterialId)}
 	if !maps.Equal(m.Context, p.Context) || len(key.Secret) != keyBytes[p.KeySpec] {
 		key.VersionStatus = keyproviders.Outdated
 	}

@@ -58,6 +58,14 @@ func canonical(identity hclargs.Values) hclargs.Values {
 	return hclargs.Strings(map[string]string{"kms_key_id": name, "region": region})
 }
 
+func keyID(values hclargs.Values) string {
+	name := values.Text("kms_key_id")
+	if arn.IsARN(name) {
+		return name
+	}
+	return "aws:" + name
+}
+
 // keyIDIn returns the bare ID in a key's name, and nothing for an alias. The
 // replicas of a multi-Region key share it.
 func keyIDIn(name string) string {

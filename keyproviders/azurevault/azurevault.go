@@ -71,6 +71,7 @@ func Kind() keyproviders.Kind {
 		Identity:         []string{"vault_uri", "vault_key_name"},
 		SafeFromManifest: []string{"vault_uri", "vault_key_name", "key_length", "symmetric", "symmetric_key_size", "tenant_id", "client_id", "use_cli", "use_oidc", "use_msi"},
 		Canonical:        canonical,
+		KeyID:            keyID,
 		New:              newProvider,
 		Parse:            parse,
 	}

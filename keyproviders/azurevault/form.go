@@ -47,6 +47,11 @@ func canonical(identity hclargs.Values) hclargs.Values {
 	})
 }
 
+func keyID(values hclargs.Values) string {
+	key := canonical(values)
+	return key.Text("vault_uri") + "/keys/" + key.Text("vault_key_name")
+}
+
 // identifier returns text as a URL with its host in normal form, or nil if that is no vault or HSM.
 func identifier(text string) *url.URL {
 	u, err := url.Parse(text)

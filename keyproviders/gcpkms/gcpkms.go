@@ -56,6 +56,7 @@ func Kind() keyproviders.Kind {
 		// The file does not store the authenticated data, so other data is another key.
 		Identity:         []string{"kms_encryption_key", "additional_authenticated_data"},
 		SafeFromManifest: []string{"kms_encryption_key", "key_length", "additional_authenticated_data", "impersonate_service_account"},
+		KeyID:            func(values hclargs.Values) string { return values.Text("kms_encryption_key") },
 		New:              newProvider,
 		Parse:            parse,
 	}

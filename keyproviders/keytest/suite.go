@@ -2,6 +2,7 @@
 package keytest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"sync"
@@ -100,6 +101,8 @@ func Run(t *testing.T, s Subject) {
 			opened, err := s.Open(t, values).OpenKey(ctx, first.Metadata)
 			require.NoError(t, err)
 			require.Equal(t, first.Secret, opened.Secret)
+			require.NotEmpty(t, cmp.Or(opened.ID, s.Kind.KeyID(values)))
+			require.Equal(t, cmp.Or(first.ID, s.Kind.KeyID(key.Args)), cmp.Or(opened.ID, s.Kind.KeyID(values)))
 			values, err = s.Kind.Parse("passphrase:name")
 			require.NoError(t, err)
 			require.Nil(t, values)

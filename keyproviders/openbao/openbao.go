@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,6 +52,7 @@ func Kind() keyproviders.Kind {
 		Identity:         []string{"address", "transit_engine_path", "key_name"},
 		SafeFromManifest: []string{"key_name", "key_length", "transit_engine_path", "associated_data"},
 		Canonical:        canonical,
+		KeyID:            keyID,
 		New:              newProvider,
 		Parse:            parse,
 	}
@@ -83,6 +85,16 @@ func canonical(identity hclargs.Values) hclargs.Values {
 		pairs["address"] = strings.ToLower(address)
 	}
 	return hclargs.Strings(pairs)
+}
+
+// keyID is the --key form, and the server if that is not the environment's.
+func keyID(values hclargs.Values) string {
+	key := canonical(values)
+	id := "openbao:" + key.Text("transit_engine_path") + "/" + key.Text("key_name")
+	if server, err := url.Parse(key.Text("address")); err == nil && server.Host != "" {
+		id += " at " + server.Host
+	}
+	return id
 }
 
 func cleanMount(path string) string { return cmp.Or(strings.Trim(path, "/"), defaultMount) }
