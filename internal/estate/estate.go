@@ -27,12 +27,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
-const (
-	// bytesInFlight bounds the stored bytes being worked on at once.
-	bytesInFlight = 32 << 20
-	// bytesKept bounds the stored bytes that wait in memory for a later step.
-	bytesKept = 32 << 20
-)
+const defaultMemoryBytes = 32 << 20
 
 // Estate is what the stacks of one run share. It is safe for concurrent use.
 type Estate struct {
@@ -55,12 +50,13 @@ type Estate struct {
 func New(options Options, scope Scope, services Services) (*Estate, error) {
 	options.DryRun = options.DryRun || scope.DryRun
 	options.Parallel = cmp.Or(options.Parallel, DefaultParallel)
+	options.MemoryBytes = cmp.Or(max(options.MemoryBytes, 0), defaultMemoryBytes)
 	if options.Parallel < 1 {
 		return nil, fault.New(fault.Usage, "--parallel must be at least 1")
 	}
 	e := &Estate{
 		Options: options, Scope: scope, Output: services.Output, Cache: &memo.Cache{},
-		Console: console.New(services.Messages), Pool: workers.NewPool(options.Parallel, bytesInFlight),
+		Console: console.New(services.Messages), Pool: workers.NewPool(options.Parallel, options.MemoryBytes),
 	}
 	e.Keyring = encryption.NewKeyring(services.Providers, e.Cache)
 	if err := options.Keys.Validate(e.Keyring); err != nil {
@@ -84,7 +80,7 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 	}
 	e.states = &state.Services{
 		Backends: services.Backends, Backups: store, Effects: e.effects, Cache: e.Cache, Console: e.Console,
-		Kept: state.NewAllowance(bytesKept), Writes: scope.Writes, LockTimeout: options.LockTimeout,
+		Kept: state.NewAllowance(options.MemoryBytes), Writes: scope.Writes, LockTimeout: options.LockTimeout,
 		Version: services.Version, LockNote: services.LockNote,
 	}
 	return e, nil

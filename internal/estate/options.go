@@ -30,6 +30,8 @@ type Options struct {
 	FailFast    bool
 	DryRun      bool
 	LockTimeout time.Duration
+	// MemoryBytes bounds the stored bytes being worked on at once, and again those kept for a later step. 0 means 32 MiB.
+	MemoryBytes int64
 
 	// Base is the git ref that everybody runs from, if it is not the remote's default branch.
 	Base string

@@ -37,14 +37,18 @@ func (step Step) prune(ctx context.Context, s *estate.Stack, h *state.Handle, ne
 // oldest first, and current is the backup of the live state, which always stays.
 func surplus(listed []backups.Backup, current backups.Backup, keep int) (pruned []backups.Backup) {
 	kept := map[series]int{seriesOf(current): 1}
+	highest := map[series]uint64{seriesOf(current): current.Serial}
 	for _, backup := range slices.Backward(listed) {
 		// A backup of something that was purged or overruled is its only copy, and neither counts nor goes.
 		if backup.Path == current.Path || backup.Displaced || backup.Origin != "" {
 			continue
 		}
-		if kept[seriesOf(backup)]++; kept[seriesOf(backup)] > keep {
+		of := seriesOf(backup)
+		// After a rollback, the newer backups lack what the one with the highest serial has.
+		if kept[of]++; kept[of] > keep && backup.Serial <= highest[of] {
 			pruned = append(pruned, backup)
 		}
+		highest[of] = max(highest[of], backup.Serial)
 	}
 	slices.Reverse(pruned)
 	return pruned
