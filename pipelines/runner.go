@@ -72,8 +72,8 @@ func (p Pipeline) runAll(ctx context.Context, e *estate.Estate, stacks []*estate
 		recordOf[s] = records[i]
 	}
 	var failed atomic.Bool
-	workers.Each(e.GroupByState(ctx, stacks), e.Pool.Size(), func(_ int, group []*estate.Stack) {
-		for _, s := range group {
+	workers.Each(p.tie(ctx, e.GroupByState(ctx, stacks)), e.Pool.Size(), func(_ int, group []*estate.Stack) {
+		p.eachOf(ctx, group, func(p Pipeline, s *estate.Stack) {
 			record := recordOf[s]
 			if e.Options.FailFast && failed.Load() {
 				record.Steps = append(record.Steps, s.NewResults(p.StepNames()[0]))
@@ -82,7 +82,7 @@ func (p Pipeline) runAll(ctx context.Context, e *estate.Estate, stacks []*estate
 				failed.Store(true)
 			}
 			meter.Done(s.Name(), record.Outcome())
-		}
+		})
 	})
 	return records
 }

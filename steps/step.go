@@ -28,6 +28,15 @@ type Validator interface {
 	Validate(estate.Options) error
 }
 
+// Joint is a Step that has to take some stacks together. A pipeline has one at most.
+type Joint interface {
+	// Ties names what a stack may have in common with others, such as a file. The stack has been located.
+	Ties(stack *estate.Stack) []string
+	// RunTogether replaces Run for stacks that have a tie or a state in common, once the earlier
+	// steps are through for all of them. It gets those that passed, and returns their results in order.
+	RunTogether(ctx context.Context, stacks []*estate.Stack) []*estate.Results
+}
+
 // Finisher is a Step with work that has to wait until every stack has been through all its steps.
 type Finisher interface {
 	// Finish may complete the step's own results. It returns what it has to say about the whole run.

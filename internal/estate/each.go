@@ -81,6 +81,7 @@ func (r *Results) read(ctx context.Context, states []*state.Handle, guard state.
 		}
 		return nil
 	})
+	r.PassOverFences(states)
 	present := slices.DeleteFunc(slices.Clone(states), func(h *state.Handle) bool { return !isOpen(r.Row(h)) })
 	if len(present) == 0 && !r.Stopped() {
 		r.reportNoState(ctx, states)

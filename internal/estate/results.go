@@ -67,7 +67,9 @@ func (r *Results) Open() []*report.Result {
 	return slices.DeleteFunc(slices.Clone(r.Rows), func(row *report.Result) bool { return !isOpen(row) })
 }
 
-func isOpen(row *report.Result) bool { return !row.Stopped() && row.Outcome != report.Absent }
+func isOpen(row *report.Result) bool {
+	return !row.Stopped() && row.Outcome != report.Absent && row.Outcome != report.Moved
+}
 
 // Stop gives a problem of the whole stack to every state that has none of its own.
 // A nil error changes nothing. It returns r, so that a step can end with it.

@@ -23,6 +23,7 @@ const (
 	Unchanged   Outcome = "unchanged"    // There was nothing to do, or the check passed.
 	WouldChange Outcome = "would-change" // Without --dry-run, the step would have written.
 	Absent      Outcome = "absent"       // The workspace was never written.
+	Moved       Outcome = "moved"        // The workspace is a fence beside live ones, and was passed over.
 	Waiting     Outcome = "waiting"      // A lock, a merge or a person has to come first. Run it again.
 	Failed      Outcome = "failed"       // The step could not be done, or the check does not hold.
 )

@@ -12,7 +12,7 @@ import (
 )
 
 // ByUrgency has what needs attention first.
-var ByUrgency = []Outcome{Failed, Waiting, Changed, WouldChange, Unchanged, Absent}
+var ByUrgency = []Outcome{Failed, Waiting, Changed, WouldChange, Unchanged, Moved, Absent}
 
 // Overall is the most urgent outcome among results.
 func Overall(results []*Result) Outcome {

@@ -213,3 +213,8 @@ func (h *Handle) HideFence(ctx context.Context) (hidden string, _ error) {
 	}
 	return hidden, nil
 }
+
+// Vacant reports whether there is no state, or only the placeholder that "tofu init" or a lock leaves.
+func (s Snapshot) Vacant() bool {
+	return s.Problem == nil && s.MovedTo == "" && (s.Size == 0 || s.Blank && s.Serial <= 1)
+}
