@@ -50,6 +50,7 @@ func (in *invocation) purge() *cli.Command {
 		flags{
 			consent("yes", &step.Yes, "back up and delete the copies, in place of listing them"),
 			typedOnly(list("adopt", &step.Where.Adopt, "take copies with this earlier `LINEAGE` for the stack's own")),
+			list("ignore", &step.Ignore, "accept what the store keeps, by audit's `RULE`: unread-copy, replicated-state or plaintext-history"),
 			skipFilesFlag(&step.Where), typedOnly(formerLocationFlag(&step.Where)),
 		}, in.lockTimeoutFlag(), in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag(), in.dryRunFlag())
 	command.Before = func(*cli.Context) error {

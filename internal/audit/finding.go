@@ -16,6 +16,8 @@ const (
 	PlaintextSource   Rule = "plaintext-source"
 	PlaintextFile     Rule = "plaintext-file"
 	PlaintextInGit    Rule = "plaintext-in-git"
+	UnreadCopy        Rule = "unread-copy"
+	ReplicatedState   Rule = "replicated-state"
 	PlanUnencrypted   Rule = "plan-unencrypted"
 	FallbackLeft      Rule = "fallback-left"
 	LiteralPassphrase Rule = "literal-passphrase"
@@ -30,6 +32,10 @@ type Explanation struct {
 	Level, Title, Remedy string
 }
 
+// ReplicaRemedy is what audit and purge both advise.
+const ReplicaRemedy = "Deleting a version does not delete its replica. Run `tofuseal purge URL --key KEY --yes` on the replica, " +
+	"then accept this with `--ignore replicated-state`."
+
 // Rules are in the order of a report.
 var Rules = []Explanation{
 	{PlaintextState, "error", "A live state is plaintext", "Run `tofuseal run encrypt --key KEY`."},
@@ -37,6 +43,8 @@ var Rules = []Explanation{
 	{PlaintextSource, "error", "The old location of a moved state is plaintext", "Run `tofuseal purge --yes` on the stack."},
 	{PlaintextFile, "error", "A file is a plaintext copy", "Run `tofuseal purge --yes` on the stack. It names the files that it leaves for you to remove."},
 	{PlaintextInGit, "error", "Git holds a plaintext copy", "Rotate its secrets: every clone has them. tofuseal does not rewrite history; git-filter-repo does."},
+	{UnreadCopy, "warning", "The store keeps copies that cannot be read, and may be plaintext", "Make them readable and run `tofuseal purge --yes`, or wait until they expire. `--ignore unread-copy` accepts them."},
+	{ReplicatedState, "warning", "The store keeps a replica, whose old versions may be plaintext", ReplicaRemedy},
 	{PlanUnencrypted, "warning", "Saved plans are not encrypted", "Add a `plan` block with the `state` block's method."},
 	{FallbackLeft, "warning", "A fallback is still configured", "Run `tofuseal drop-fallback`."},
 	{LiteralPassphrase, "error", "A key is written in the configuration", "Run `tofuseal run rotate --key passphrase:NAME` with a new passphrase in `TF_VAR_NAME`."},

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
 // Report is what an audit found, in a stable order.
@@ -114,6 +116,16 @@ func RuleNames() string {
 		names = append(names, string(rule.Rule))
 	}
 	return strings.Join(names, ", ")
+}
+
+// CheckRules checks the values of --ignore.
+func CheckRules(names []string) error {
+	for _, name := range names {
+		if !Rule(name).Known() {
+			return fault.New(fault.Usage, "--ignore takes a rule, and there is none called %q", name).WithHint("The rules are: %s.", RuleNames())
+		}
+	}
+	return nil
 }
 
 // Known reports whether there is such a rule.

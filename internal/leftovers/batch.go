@@ -48,22 +48,34 @@ func (b Batch) RetainedUntil() time.Time {
 	return slices.MaxFunc(b, func(x, y *OldVersion) int { return x.RetainedUntil.Compare(y.RetainedUntil) }).RetainedUntil
 }
 
-// Retention says why the versions cannot be removed. It is empty if they can.
+// Retention says why the store keeps the versions from being read or removed, until when, and
+// what to do about it. It is empty if the listing shows no reason.
 func (b Batch) Retention() string {
+	why, remedy, _ := strings.Cut(b[0].Retention, "; ")
+	text := "cannot be removed"
+	if b.Unreadable() {
+		text = "cannot be read"
+	}
 	switch until := b.RetainedUntil(); {
-	case b[0].Retention == "":
+	case why == "":
 		return ""
 	case until.IsZero():
-		return "cannot be removed: " + b[0].Retention
+		text += ": " + why
+	case b.Unreadable():
+		text += fmt.Sprintf(", and kept until %s (%s)", until.UTC().Format(time.RFC3339), why)
 	default:
-		return fmt.Sprintf("cannot be removed until %s (%s)", until.UTC().Format(time.RFC3339), b[0].Retention)
+		text += fmt.Sprintf(" until %s (%s)", until.UTC().Format(time.RFC3339), why)
 	}
+	return strings.TrimSuffix(text+"; "+remedy, "; ")
 }
 
 // WithRetention adds Retention to text, if there is any.
 func (b Batch) WithRetention(text string) string {
 	return strings.TrimSuffix(text+"; "+b.Retention(), "; ")
 }
+
+// Unreadable reports whether the versions exist, but are archived or soft-deleted.
+func (b Batch) Unreadable() bool { return b[0].Form == "" && fault.Is(b[0].Err, fault.Retained) }
 
 // Unread groups the versions whose content is not known, by cause.
 func Unread(history []*OldVersion) []Batch {
@@ -75,10 +87,10 @@ func Unread(history []*OldVersion) []Batch {
 	})
 }
 
-// WhyUnread is fault.Unsupported where there is no way to read them.
+// WhyUnread has the reason and the hint of the first version.
 func (b Batch) WhyUnread() error {
-	if fault.Is(b[0].Err, fault.Retained) {
-		return fault.New(fault.Unsupported, "%s", b.WithRetention(b.String()+" cannot be read"))
+	if b.Unreadable() && b[0].Retention != "" {
+		return fault.New(fault.Retained, "%s %s", b, b.Retention()).WithHint("%s", fault.HintOf(b[0].Err))
 	}
-	return fmt.Errorf("%s: %w", b, b[0].Err)
+	return fmt.Errorf("%s cannot be read: %w", b, b[0].Err)
 }

@@ -3,6 +3,7 @@ package leftovers
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/backends"
@@ -20,14 +21,17 @@ type OldVersion struct {
 	Err error
 }
 
-// Visit gets a plaintext version, with a handle that is its own for the call.
+// Visit gets a version that has content, with a handle that is its own for the call.
 type Visit func(ctx context.Context, at *state.Handle, old *OldVersion, data []byte) error
 
 // errUnrecognised is for bytes that are no state, plain or encrypted.
 var errUnrecognised = fault.New(fault.Unsupported, "the content is damaged, or not a state")
 
-// ReadHistory reads each old version once, and hands the plaintext ones to visit
-// side by side. It keeps no content, and gives up once it is refused.
+// maxUnanswered is how many versions in a row may time out, each after its own retries.
+const maxUnanswered = 8
+
+// ReadHistory reads each old version once, and hands it to visit, side by side. It keeps no
+// content. Trouble with one version is that version's Err, unless the store has stopped answering.
 func ReadHistory(ctx context.Context, pool *workers.Pool, h *state.Handle, visit Visit) ([]*OldVersion, error) {
 	if !h.Versioned() {
 		return nil, nil
@@ -42,12 +46,15 @@ func ReadHistory(ctx context.Context, pool *workers.Pool, h *state.Handle, visit
 	history := make([]*OldVersion, len(versions))
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
+	var unanswered atomic.Int64
 	workers.Each(versions, pool.Size(), func(i int, version backends.Version) {
 		old := &OldVersion{Version: version}
 		old.Err = pool.Do(ctx, func(ctx context.Context) error { return old.read(ctx, h.Another(), visit) })
 		old.Secrets = nil
 		history[i] = old
-		if fault.Is(old.Err, fault.PermissionDenied) || fault.Is(old.Err, fault.Unavailable) {
+		if !fault.Is(old.Err, fault.Unavailable) {
+			unanswered.Store(0)
+		} else if unanswered.Add(1) == maxUnanswered {
 			giveUp(old.Err)
 		}
 	})
@@ -66,7 +73,7 @@ func (old *OldVersion) read(ctx context.Context, at *state.Handle, visit Visit) 
 	if old.Copy, ok = audit.Examine(data); !ok {
 		return errUnrecognised
 	}
-	if !old.Exposes() {
+	if old.Blank {
 		return nil
 	}
 	return visit(ctx, at, old, data)

@@ -113,7 +113,7 @@ func (h *Handle) parse(object backends.Object) *cache {
 		c.snapshot.Problem = h.unusable(err)
 		c.snapshot.Foreign = isForeign(file, h.Location())
 	}
-	c.snapshot.Modified = object.Modified
+	c.snapshot.Modified, c.snapshot.Replicated = object.Modified, object.Replicated
 	if object.Suspect != nil {
 		c.snapshot.Problem = object.Suspect
 	}

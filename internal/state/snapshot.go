@@ -25,8 +25,10 @@ type Snapshot struct {
 	// MovedTo is set for a fence.
 	MovedTo  string
 	KeyNames []string
-	Modified time.Time
-	Size     int64
+	// Replicated is as in backends.Object.
+	Replicated string
+	Modified   time.Time
+	Size       int64
 }
 
 // Exposes reports whether what is stored is a plaintext state with anything in it.

@@ -33,12 +33,7 @@ func (Step) Scope() estate.Scope { return estate.Scope{AcceptsFences: true} }
 
 // Validate implements steps.Validator.
 func (step Step) Validate(estate.Options) error {
-	for _, rule := range step.Ignore {
-		if !audit.Rule(rule).Known() {
-			return fault.New(fault.Usage, "--ignore takes a rule, and there is none called %q", rule).WithHint("The rules are: %s.", audit.RuleNames())
-		}
-	}
-	return step.Where.Validate()
+	return cmp.Or(audit.CheckRules(step.Ignore), step.Where.Validate())
 }
 
 // Run audits a stack's live states, their histories and their former locations.

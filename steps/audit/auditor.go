@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/estate"
@@ -41,9 +42,10 @@ func (a *auditor) findIn(s *estate.Stack, f audit.Finding) {
 
 // miss records that looking went wrong, or that there is no way to look.
 func (a *auditor) miss(location string, err error) {
-	message := err.Error()
-	if hint := fault.HintOf(err); hint != "" {
-		message += ". " + hint
-	}
-	a.ledger.Miss(audit.Gap{Location: location, Message: report.Line(message), Failed: !fault.Is(err, fault.Unsupported)})
+	a.ledger.Miss(audit.Gap{Location: location, Message: explain(err), Failed: !fault.Is(err, fault.Unsupported)})
+}
+
+// explain gives an error and its hint as one line.
+func explain(err error) string {
+	return report.Line(strings.TrimSuffix(err.Error()+". "+fault.HintOf(err), ". "))
 }

@@ -26,10 +26,19 @@ func (a *auditor) history(ctx context.Context, owner leftovers.Owner, at *state.
 	})
 	if err != nil {
 		a.miss(at.String(), err)
-	} else {
-		for _, b := range leftovers.Unread(history) {
+	}
+	for _, b := range leftovers.Unread(history) {
+		if b.Unreadable() {
+			a.find(owner, audit.Finding{
+				Rule: audit.UnreadCopy, Location: at.String(), Message: "not searched", Names: []string{explain(b.WhyUnread())},
+				Versions: b.IDs(), RetainedUntil: b.RetainedUntil(),
+			})
+		} else if err == nil {
 			a.miss(at.String(), b.WhyUnread())
 		}
+	}
+	if how := at.Snapshot().Replicated; how != "" {
+		a.find(owner, audit.Finding{Rule: audit.ReplicatedState, Location: at.String(), Message: "the store says", Names: []string{how}})
 	}
 	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string {
 		if !concerns(old) {

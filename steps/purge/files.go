@@ -68,7 +68,7 @@ func (f filePurge) purge(ctx context.Context, file leftovers.File) (*report.Resu
 	p := f.purgerOf(file.Owner.State)
 	switch {
 	case file.Owner.State == nil:
-		return nil, anotherLineage(file.Lineage)
+		return nil, leftovers.AnotherLineage(file.Lineage)
 	case p == nil:
 		return nil, fault.New(fault.MayBeLive, "its live state did not pass the checks")
 	case file.MovedTo != "" && file.Form == audit.State:
@@ -86,7 +86,7 @@ func (f filePurge) purge(ctx context.Context, file leftovers.File) (*report.Resu
 	if now.Form != file.Form || now.Lineage != file.Lineage || now.Serial != file.Serial || now.MovedTo != file.MovedTo {
 		return nil, state.ErrChanged
 	}
-	if err := p.judge(ctx, now, data, filepath.Base(file.Path) == "errored.tfstate"); err != nil {
+	if err := p.judge.Check(ctx, now, data, filepath.Base(file.Path) == "errored.tfstate"); err != nil {
 		return nil, err
 	}
 	origin := disk.Relative(file.Owner.Stack.Config().Dir(), file.Path)

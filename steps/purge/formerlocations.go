@@ -18,7 +18,7 @@ import (
 func (p *purger) purgeFormerLocation(ctx context.Context, former leftovers.FormerLocation) (rows []*report.Result) {
 	var unfenced bool
 	err := former.Read(ctx, p.run.estate.Pool, func(ctx context.Context, content state.Content) error {
-		own := content.Lineage == p.live.lineage
+		own := content.Lineage == p.lineage
 		unfenced = own && content.MovedTo == ""
 		if own && content.Exposes() {
 			rows = append(rows, p.emptyFence(ctx, former.State, content))
@@ -57,7 +57,7 @@ func (p *purger) emptyFence(ctx context.Context, source *state.Handle, content s
 		lifted := fence.Lift(content.Stored, source.Store.Traits)
 		found = audit.Describe(lifted)
 		c := state.Copy{Origin: p.owner.Stack.PinLocation(source), Lineage: found.Lineage, Serial: found.Serial, Data: lifted.Bytes}
-		return c, p.judge(ctx, found, c.Data, false)
+		return c, p.judge.Check(ctx, found, c.Data, false)
 	}
 	var backup string
 	_, err := judge(content)

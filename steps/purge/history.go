@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
@@ -27,6 +28,8 @@ const (
 
 var errRetained = fault.New(fault.Retained, "the store retains it")
 
+const unreadHint = "They may be plaintext. Run purge again once they are readable or gone, or accept them with `--ignore unread-copy`."
+
 // purgeHistory removes the old versions at a location.
 func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose) []*report.Result {
 	owner := p.owner
@@ -35,6 +38,9 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 	}
 	var backupOf sync.Map
 	history, failure := leftovers.ReadHistory(ctx, p.run.estate.Pool, at, func(ctx context.Context, at *state.Handle, old *leftovers.OldVersion, data []byte) error {
+		if !old.Exposes() {
+			return nil
+		}
 		// No live state shows that a deleted workspace's copies are obsolete.
 		if kind == deletedWorkspace && !slices.Contains(p.run.Where.Adopt, old.Lineage) {
 			return fault.New(fault.LineageMismatch, "its workspace was deleted; if that was meant, --adopt %q purges its copies", old.Lineage)
@@ -52,6 +58,8 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 			return "" // Somebody else has used that location.
 		case fault.Is(old.Err, fault.LineageMismatch), errors.Is(old.Err, errRetained):
 			return old.Kind + old.Retention + old.Err.Error()
+		case fault.Is(old.Err, fault.PermissionDenied):
+			return old.Kind + string(fault.PermissionDenied)
 		}
 		return old.ID
 	}) {
@@ -63,21 +71,27 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 			err = fault.New(fault.Retained, "%s", b.Retention()).
 				WithHint("Rotate the secrets that `tofuseal audit` lists. Run purge again when the retention has ended.")
 		}
-		row := p.run.row(owner, at.Location(), what, b[0].Copy, err)
+		row := p.run.accept(audit.PlaintextHistory, p.run.row(owner, at.Location(), what, b[0].Copy, err))
 		if backup, taken := backupOf.Load(b[0]); taken {
 			row.Backup = backup.(string)
 		}
 		rows = append(rows, row)
 	}
 	if failure != nil {
-		return append(rows, p.run.row(owner, at.Location(), "the history of "+at.String(), audit.Copy{}, failure))
+		rows = append(rows, p.run.row(owner, at.Location(), "the history of "+at.String(), audit.Copy{}, failure))
 	}
 	for _, b := range leftovers.Unread(history) {
-		row := p.run.row(owner, at.Location(), "part of the history of "+at.String(), audit.Copy{}, b.WhyUnread())
-		if fault.Is(b[0].Err, fault.Retained) {
-			row.Reason = fault.Retained
+		if why := b.WhyUnread(); b.Unreadable() || failure == nil {
+			if b.Unreadable() {
+				why = fault.New(fault.Retained, "%w", why).WithHint("%s", strings.TrimSpace(fault.HintOf(why)+" "+unreadHint))
+			}
+			row := p.run.row(owner, at.Location(), "part of the history of "+at.String(), audit.Copy{}, why)
+			rows = append(rows, p.run.accept(audit.UnreadCopy, row))
 		}
-		rows = append(rows, row)
+	}
+	if how := at.Snapshot().Replicated; how != "" {
+		why := fault.New(fault.Retained, "%s", how).WithHint("%s", audit.ReplicaRemedy)
+		rows = append(rows, p.run.accept(audit.ReplicatedState, p.run.row(owner, at.Location(), "the replica of "+at.String(), audit.Copy{}, why)))
 	}
 	return rows
 }
@@ -90,7 +104,7 @@ func (p *purger) purgeVersion(ctx context.Context, of, at *state.Handle, old *le
 			old.Serial, data = lifted.Serial, lifted.Bytes
 		}
 	}
-	if err := p.judge(ctx, old.Copy, data, false); err != nil {
+	if err := p.judge.Check(ctx, old.Copy, data, false); err != nil {
 		return "", err
 	}
 	if old.Retention != "" {

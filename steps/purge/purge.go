@@ -2,6 +2,7 @@
 package purge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ import (
 // Step holds the options of "tofuseal purge".
 type Step struct {
 	Where leftovers.Options
+	// Ignore are audit's rules. The user accepts the copies that they name, and that the store keeps out of reach.
+	Ignore []string
 	// Yes deletes the copies. Without it, the step lists them.
 	Yes bool
 }
@@ -35,7 +38,7 @@ func (step Step) Scope() estate.Scope {
 
 // Validate implements steps.Validator.
 func (step Step) Validate(options estate.Options) error {
-	if err := step.Where.Validate(); err != nil || !step.Yes || options.DryRun {
+	if err := cmp.Or(audit.CheckRules(step.Ignore), step.Where.Validate()); err != nil || !step.Yes || options.DryRun {
 		return err
 	}
 	return options.RequireLastingBackups("purge --yes")
@@ -136,6 +139,14 @@ func (r *run) row(owner leftovers.Owner, location, what string, c audit.Copy, er
 		row.Message = "would purge " + what
 	default:
 		row.Message = "purged " + what
+	}
+	return row
+}
+
+// accept applies --ignore to the row of a copy that the store keeps.
+func (r *run) accept(rule audit.Rule, row *report.Result) *report.Result {
+	if row.Reason == fault.Retained && slices.Contains(r.Ignore, string(rule)) {
+		row.Outcome, row.Message, row.Hint = report.Unchanged, "accepted "+row.Message, ""
 	}
 	return row
 }

@@ -149,10 +149,12 @@ func TestSoftDeleteIsNeverCalledClean(t *testing.T) {
 		stack.Run("run", "encrypt", "--key", key)
 		assert.Equal(t, "waiting retained", stack.Report(3, "purge", "--yes").Outcomes()[1])
 
-		audited := stack.Report(0, "audit").Audit
-		require.NotEmpty(t, audited.NotChecked)
-		assert.Regexp(t, `cannot be removed until 20.* \(soft delete\)`, audited.NotChecked[0].Message)
-		assert.Equal(t, []string{"unchanged", "unchanged retained"}, slices.Compact(stack.Report(0, "purge", "--yes").Outcomes()))
+		audited := stack.Report(1, "audit").Audit
+		require.NotEmpty(t, audited.Findings)
+		assert.Regexp(t, `kept until 20.* \(soft delete\)`, audited.Findings[0].Names[0])
+		stack.Run("audit", "--ignore", "unread-copy")
+		stack.Report(3, "purge", "--yes")
+		assert.Equal(t, []string{"unchanged", "unchanged retained"}, slices.Compact(stack.Report(0, "purge", "--yes", "--ignore", "unread-copy").Outcomes()))
 		assert.False(t, stack.Report(0, "run", "encrypt").Remaining.Complete)
 	}
 }

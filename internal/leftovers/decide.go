@@ -1,4 +1,4 @@
-package purge
+package leftovers
 
 import (
 	"cmp"
@@ -61,7 +61,8 @@ func decide(live liveFacts, c audit.Copy, adopted []string, errored bool) verdic
 	return mayGo
 }
 
-func anotherLineage(lineage string) error {
+// AnotherLineage is why a copy that is not the stack's own stays.
+func AnotherLineage(lineage string) error {
 	if lineage == "" {
 		return fault.New(fault.LineageMismatch, "nothing shows that it is this stack's")
 	}
