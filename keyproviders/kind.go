@@ -30,6 +30,8 @@ type Kind struct {
 	Canonical func(identity hclargs.Values) hclargs.Values
 	// KeyID, if set, names the key as its service does, from valid arguments. The name holds no secret.
 	KeyID func(hclargs.Values) string
+	// VersionIn, if set, returns the Key.Version that stored metadata shows. It is "" for another type's.
+	VersionIn func(metadata []byte) string
 	// Comment, if set, returns a warning for the top of a block that tofuseal writes,
 	// with no "#". It may be empty, or have several lines.
 	Comment func(hclargs.Values) string

@@ -40,7 +40,9 @@ type Copy struct {
 	Blank bool
 	// KeyNames are the names that an encrypted file's metadata is stored under.
 	KeyNames []string
-	Secrets  []Secret
+	// Meta is that metadata.
+	Meta    map[string][]byte
+	Secrets []Secret
 }
 
 // Exposes reports whether the copy has anything readable in it.
@@ -109,6 +111,37 @@ func readable(data []byte) []byte {
 // Examiner is Examine or Recognise.
 type Examiner func(data []byte) (Copy, bool)
 
+// Search says which files a scan is for.
+type Search struct {
+	// mayMatch tells from the first headSize bytes whether the rest is read.
+	mayMatch func(head []byte) bool
+	match    Examiner
+}
+
+// ForPlaintext finds the copies that have anything readable in them.
+func ForPlaintext(examine Examiner) Search {
+	return Search{mayBeCopy, func(data []byte) (Copy, bool) {
+		found, ok := examine(data)
+		return found, ok && found.Exposes()
+	}}
+}
+
+// ForEncrypted finds encrypted states and plans.
+func ForEncrypted() Search {
+	return Search{mayBeEncrypted, func(data []byte) (Copy, bool) {
+		found, _ := Recognise(data)
+		return found, found.Form == Encrypted
+	}}
+}
+
+func mayBeEncrypted(head []byte) bool {
+	head = readable(head)
+	return bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n"), []byte("{")) && text.ContainsAny(head, `"meta"`, `"encrypted_data"`)
+}
+
+// Parse reads a file that a scan has found, whatever its compression and text encoding.
+func Parse(data []byte) (*statefile.File, error) { return statefile.Parse(readable(data)) }
+
 // Examine recognises a copy by its content, and lists its secrets.
 func Examine(data []byte) (Copy, bool) {
 	var found collector
@@ -150,7 +183,7 @@ func Describe(file *statefile.File) Copy {
 func describe(file *statefile.File, secrets *collector) Copy {
 	c := Copy{Form: State, Lineage: file.Lineage, Serial: file.Serial, MovedTo: file.MovedTo, Blank: file.Blank}
 	if file.Kind == statefile.Envelope {
-		c.Form, c.KeyNames = Encrypted, file.KeyNames()
+		c.Form, c.KeyNames, c.Meta = Encrypted, file.KeyNames(), file.Meta
 	} else {
 		secrets.inState(file.Bytes)
 	}

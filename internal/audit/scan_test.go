@@ -48,7 +48,7 @@ func TestScanTreeGoesByContent(t *testing.T) {
 	}
 	require.NoError(t, os.Symlink(filepath.Join(tree.Dir, "a"), filepath.Join(tree.Dir, "link")))
 
-	scanned, err := audit.ScanTree(t.Context(), tree.Dir, skipVendor, audit.Examine)
+	scanned, err := audit.ScanTree(t.Context(), tree.Dir, skipVendor, audit.ForPlaintext(audit.Examine))
 	require.NoError(t, err)
 	forms := map[string]audit.Form{}
 	for _, file := range scanned.Files {

@@ -18,7 +18,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
-// File is a plaintext copy on disk.
+// File is a copy on disk.
 type File struct {
 	Copy
 	Path string
@@ -44,7 +44,7 @@ const concurrentHeads = 8
 // ScanTree reads the head of every file below root, and the rest of those that
 // may be copies, one at a time. It follows no symlink, and leaves out the paths
 // that skip accepts.
-func ScanTree(ctx context.Context, root string, skip func(path string) bool, examine Examiner) (Tree, error) {
+func ScanTree(ctx context.Context, root string, skip func(path string) bool, search Search) (Tree, error) {
 	var tree Tree
 	var mutex, whole sync.Mutex
 	note := func(file File, found bool, err error) {
@@ -62,7 +62,7 @@ func ScanTree(ctx context.Context, root string, skip func(path string) bool, exa
 		group.Go(func() error {
 			head := make([]byte, headSize)
 			for path := range paths {
-				found, ok, err := examineFile(ctx, path, head, &whole, examine)
+				found, ok, err := examineFile(ctx, path, head, &whole, search)
 				note(File{found, path}, ok, err)
 			}
 			return nil
@@ -104,7 +104,7 @@ func holdsOthersFiles(dir string) bool {
 	})
 }
 
-func examineFile(ctx context.Context, path string, head []byte, whole sync.Locker, examine Examiner) (Copy, bool, error) {
+func examineFile(ctx context.Context, path string, head []byte, whole sync.Locker, search Search) (Copy, bool, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Copy{}, false, err
@@ -114,7 +114,7 @@ func examineFile(ctx context.Context, path string, head []byte, whole sync.Locke
 	if errors.Is(err, io.EOF) {
 		return Copy{}, false, nil
 	}
-	if err != nil || !mayBeCopy(head[:size]) {
+	if err != nil || !search.mayMatch(head[:size]) {
 		return Copy{}, false, err
 	}
 	whole.Lock()
@@ -123,6 +123,6 @@ func examineFile(ctx context.Context, path string, head []byte, whole sync.Locke
 	if err != nil {
 		return Copy{}, false, err
 	}
-	found, ok := examine(data)
-	return found, ok && found.Exposes(), nil
+	found, ok := search.match(data)
+	return found, ok, nil
 }

@@ -67,6 +67,8 @@ type Manifest struct {
 	Displaced bool `json:"displaced,omitempty"`
 	// Origin names the old version or file, for a backup of anything but the live state.
 	Origin string `json:"origin,omitempty"`
+	// Replaces is set for a backup that was encrypted anew. It has the time and the folder of the one before.
+	Replaces *Replaced `json:"replaces,omitempty"`
 
 	// InBucket is set when it was read from a bucket, which others may be able to write.
 	InBucket bool `json:"-"`

@@ -40,6 +40,8 @@ type Store struct {
 type Backup struct {
 	Manifest
 	name string
+	// orphan is set by Survey for a file with no usable manifest.
+	orphan bool
 	// Path is the file's path or URL, as restore and pull take it.
 	Path string
 }
@@ -88,8 +90,11 @@ func (s *Store) backup(name string, m Manifest) Backup {
 // has one is whole. complete may add to it, with data no longer held in
 // memory; if that fails, no backup is left and its error is returned as it is.
 func (s *Store) Save(ctx context.Context, m Manifest, data []byte, complete func(*Manifest) error) (Backup, error) {
-	m.FormatVersion, m.Time, m.Keys = formatVersion, time.Now().UTC(), append([]string{}, m.Keys...)
-	name := s.folder(StateID{m.Location, m.Server}) + newName(m)
+	m.FormatVersion, m.Keys = formatVersion, append([]string{}, m.Keys...)
+	if m.Replaces == nil || m.Time.IsZero() {
+		m.Time = time.Now().UTC()
+	}
+	name := s.folderFor(m) + newName(m)
 	digest := make(chan string, 1)
 	go func() { digest <- Digest(data) }()
 	err := s.create(ctx, name, data)
@@ -139,6 +144,11 @@ func (s *Store) List(ctx context.Context, place StateID, serials ...uint64) ([]B
 		serial, ok := serialIn(name)
 		return !ok || len(serials) > 0 && !slices.Contains(serials, serial)
 	})
+	return s.readManifests(ctx, names, err)
+}
+
+// readManifests takes the error of the listing too.
+func (s *Store) readManifests(ctx context.Context, names []string, err error) ([]Backup, error) {
 	found := make([]Backup, len(names))
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -171,6 +181,9 @@ func (s *Store) Read(ctx context.Context, b Backup) (*statefile.File, error) {
 	data, err := s.bucket.Get(ctx, b.name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the backup %s: %w", b.Path, err)
+	}
+	if b.Orphan() {
+		b.SHA256, b.Form = Digest(data), AsStored
 	}
 	return b.Check(data, b.Path)
 }

@@ -3,8 +3,12 @@ package encryption
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
 // KeyIDs returns the real key behind each metadata name: an ARN, a resource name, a transit path or
@@ -28,10 +32,70 @@ func (m *Method) keyIDs(keys []UsedKey) map[string]string {
 		var id string
 		if name := m.keyring.kinds[key.settings.Type].KeyID; name != nil {
 			id = name(key.settings.Args)
-		} else if variable, ok := hclargs.VariableOf(m.providers[i].Args[passphraseArgument]); ok {
+		} else if variable, ok := hclargs.VariableOf(m.chosen(m.providers[i].Args[passphraseArgument])); ok {
 			id = passphraseForm + variable
 		}
 		ids[key.StoredAs] = cmp.Or(key.ID, id, key.settings.Type)
 	}
 	return ids
+}
+
+// RealNames returns, in order, the IDs that tell one key from another, which a provider's type does not.
+func (o Opened) RealNames() []string { return o.Method.realNames(o.KeyIDs()) }
+
+// RealNames is like Opened.RealNames. It contacts nothing, and needs no passphrase's value.
+func (m *Method) RealNames() []string {
+	if m.Plain() {
+		return nil
+	}
+	ids, _ := m.KeyIDs() // A provider that cannot be evaluated has no name.
+	for _, provider := range m.providers {
+		if variable, ok := hclargs.VariableOf(m.chosen(provider.Args[passphraseArgument])); ok {
+			ids[provider.StoredAs()] = passphraseForm + variable
+		}
+	}
+	return m.realNames(ids)
+}
+
+func (m *Method) realNames(ids map[string]string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Values(ids)), func(id string) bool {
+		_, isType := m.keyring.kinds[id]
+		return isType
+	})
+}
+
+// VersionsIn returns the key versions that a file's metadata shows with no key service, by metadata name.
+func (k *Keyring) VersionsIn(meta map[string][]byte) map[string]string {
+	versions := map[string]string{}
+	for name, metadata := range meta {
+		for _, kind := range k.kinds {
+			if kind.VersionIn == nil {
+				continue
+			}
+			if version := kind.VersionIn(metadata); version != "" {
+				versions[name] = version
+			}
+		}
+	}
+	return versions
+}
+
+// MayHaveWritten is false only if the method's providers each refuse all of a file's metadata as
+// another key's. A passphrase cannot tell, and so is true for whatever any passphrase wrote.
+func (m *Method) MayHaveWritten(ctx context.Context, file *statefile.File) (bool, error) {
+	_, keys, err := m.resolve(ctx, standIn)
+	if err != nil {
+		return false, err
+	}
+	for _, key := range keys {
+		for _, name := range file.KeyNames() {
+			limited, cancel := context.WithTimeout(ctx, limits.KeyCall)
+			_, err := key.provider.OpenKey(limited, file.Meta[name])
+			cancel()
+			if closeness(err) > closeness(errWrongKey) || err == nil {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
 }

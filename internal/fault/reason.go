@@ -39,6 +39,7 @@ const (
 	UnsafeStore      Reason = "unsafe-store"      // The store accepts locks or conditions but does not honour them.
 	Retained         Reason = "retained"          // The store will not delete this copy yet.
 	Findings         Reason = "findings"          // The audit has findings, or could not look everywhere.
+	OldKey           Reason = "old-key"           // Something still needs a key, or a key version, that is to be retired.
 	Newer            Reason = "newer"             // The copy may hold changes that the live state lacks, so it is kept.
 	MayBeLive        Reason = "may-be-live"       // The copy may be somebody's live state, so it is kept.
 	Drift            Reason = "drift"             // tofu plans changes.

@@ -33,24 +33,24 @@ func (s Set) Decrypt(ctx context.Context, file *statefile.File) (encryption.Open
 }
 
 // DecryptFile opens a backup or a loose file with every key that there is: those
-// that were given, the configuration's, and the one that its manifest describes.
-func (s Set) DecryptFile(ctx context.Context, file *statefile.File, manifest *backups.Manifest) (encryption.Opened, error) {
+// that were given, the configuration's, and those that the manifests describe.
+func (s Set) DecryptFile(ctx context.Context, file *statefile.File, manifests ...*backups.Manifest) (encryption.Opened, error) {
 	if file.Kind != statefile.Envelope {
 		return encryption.Opened{Payload: file}, nil
 	}
-	keyring, config, given := s.stack.Keyring, s.stack.Config, s.Given()
+	given := s.Given()
 	chain, configErr := s.Chain()
-	extra, err := s.underAnyName(append([]*encryption.MethodSpec{given.Backup, given.Key}, given.From...)...)
+	extra, err := s.underAnyName(append([]*encryption.MethodSpec{given.Backup, given.Key, given.Old}, given.From...)...)
 	if err != nil {
 		return encryption.Opened{}, err
 	}
 	if file.Lineage == "" {
-		plans, _ := keyring.Chain(config.Encryption, encryption.Plan, config.EvalScope(s.workspace))
+		plans, _ := s.PlanChain()
 		chain = append(plans, chain...)
 	}
 	chain = append(chain, extra...)
-	if manifest != nil && manifest.Encryption != "" {
-		if described, err := keyring.BindEncryptionHCL(manifest.Encryption, config.OpenEvalScope(manifest.Workspace)); err == nil {
+	for _, manifest := range manifests {
+		if described := s.describedBy(manifest); described != nil {
 			if manifest.InBucket {
 				described = described.WithoutEndpoints()
 			}

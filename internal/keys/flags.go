@@ -11,6 +11,8 @@ type Flags struct {
 	Key, KeyName string
 	FromKeys     []string
 	BackupKey    string
+	// OldKey is the key that retire asks about.
+	OldKey string
 	// Plaintext allows what would otherwise be encrypted to be stored as plaintext.
 	Plaintext bool
 	// AllowOwnKey allows a key that the state itself manages.
@@ -35,12 +37,12 @@ func (f Flags) Validate(keyring *encryption.Keyring) error {
 	return nil
 }
 
-func (f Flags) all() []string { return append([]string{f.Key, f.BackupKey}, f.FromKeys...) }
+func (f Flags) all() []string { return append([]string{f.Key, f.BackupKey, f.OldKey}, f.FromKeys...) }
 
 // Given are the flags, parsed for one stack. A key that was not given is nil.
 type Given struct {
-	Key, Backup *encryption.MethodSpec
-	From        []*encryption.MethodSpec
+	Key, Backup, Old *encryption.MethodSpec
+	From             []*encryption.MethodSpec
 	// Named is set if --key-name was given.
 	Named                  bool
 	Plaintext, AllowOwnKey bool
@@ -59,6 +61,7 @@ func (f Flags) Parse(keyring *encryption.Keyring, placeholder string, workspaces
 	given = Given{Named: f.KeyName != "", Plaintext: f.Plaintext, AllowOwnKey: f.AllowOwnKey}
 	given.Key = parse(f.Key, f.KeyName)
 	given.Backup = parse(f.BackupKey, "")
+	given.Old = parse(f.OldKey, "")
 	for _, text := range f.FromKeys {
 		if key := parse(text, ""); key != nil {
 			given.From = append(given.From, key)

@@ -36,7 +36,7 @@ type Owner struct {
 	State *state.Handle
 }
 
-// File is a plaintext file.
+// File is a copy on disk, with the state that it is of.
 type File struct {
 	audit.File
 	Owner Owner
@@ -94,11 +94,11 @@ func (f *Finder) addBackupFiles(h *state.Handle) {
 	}
 }
 
-// Scan returns the plaintext copies on disk.
-func (f *Finder) Scan(ctx context.Context, examine audit.Examiner, miss Miss) (found []File) {
+// Scan returns the copies on disk.
+func (f *Finder) Scan(ctx context.Context, search audit.Search, miss Miss) (found []File) {
 	skipped := f.options.skipped()
 	for _, root := range f.roots.outermost() {
-		tree, err := audit.ScanTree(ctx, root, func(path string) bool { return f.live[path] || skipped(path) }, examine)
+		tree, err := audit.ScanTree(ctx, root, func(path string) bool { return f.live[path] || skipped(path) }, search)
 		if err != nil {
 			miss(disk.Display(root), err)
 		}
@@ -131,7 +131,7 @@ func (f *Finder) claim(file audit.File) (_ File, concerned bool) {
 	switch {
 	case len(candidates) == 0 && slices.Contains(f.options.Adopt, file.Lineage):
 		candidates = slices.Concat(slices.Collect(maps.Values(f.byDir))...)
-	case file.Lineage == "" && (file.Form == audit.Plan || file.Form == audit.Rendering):
+	case file.Lineage == "" && (file.Form == audit.Plan || file.Form == audit.Rendering || file.Form == audit.Encrypted):
 		// These name no state, but tofu writes them in the stack's own directory.
 		candidates = f.byDir[filepath.Dir(file.Path)]
 	case file.Lineage == "":

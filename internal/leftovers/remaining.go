@@ -40,7 +40,7 @@ func CountRemaining(ctx context.Context, e *estate.Estate, records []*estate.Rec
 			return nil
 		})
 	})
-	for _, file := range NewFinder(e, records, Options{}).Scan(ctx, audit.Recognise, func(string, error) { remaining.Complete = false }) {
+	for _, file := range NewFinder(e, records, Options{}).Scan(ctx, audit.ForPlaintext(audit.Recognise), func(string, error) { remaining.Complete = false }) {
 		if file.Owner.State != nil && file.Owner.State.Snapshot().Encrypted {
 			remaining.Copies++
 		}

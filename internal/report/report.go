@@ -61,6 +61,7 @@ type Result struct {
 	Hint        string            `json:"hint,omitempty"`         // What to do next, for people.
 	KeyVersions map[string]string `json:"key_versions,omitempty"` // The version behind each key, where its service tells.
 	Backup      string            `json:"backup,omitempty"`       // The backup that the step took, found or lists.
+	Copies      []string          `json:"copies,omitempty"`       // The backups, versions or files that a result of retire is about.
 	Lock        *Lock             `json:"lock,omitempty"`         // Who holds the state's lock, if somebody else does.
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
+	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
 // Deleter deletes the copies of one live state, which has passed the guard. It
@@ -34,6 +35,19 @@ type Copy struct {
 	Lineage string
 	Serial  uint64
 	Data    []byte
+	// Payload is set if Data is encrypted. It is what the backup then holds.
+	Payload *statefile.File
+}
+
+func (c Copy) content() *statefile.File {
+	if c.Payload != nil {
+		return c.Payload
+	}
+	payload, err := statefile.Parse(c.Data)
+	if err != nil {
+		return statefile.NewOpaque(c.Data)
+	}
+	return payload.Unfenced()
 }
 
 // NewDeleter fails if the live state has gone back or been swapped, which is when its copies are needed.
@@ -60,7 +74,7 @@ func (d *Deleter) DeleteBackup(ctx context.Context, backup backups.Backup) error
 
 // DeleteVersion deletes an old version at a location, and returns the path of its backup.
 func (d *Deleter) DeleteVersion(ctx context.Context, at *Handle, version backends.Version, c Copy) (backup string, err error) {
-	if backup, err = d.keep(ctx, c); err != nil {
+	if backup, err = d.Keep(ctx, c); err != nil {
 		return "", err
 	}
 	return backup, at.Store.services.Effects.Change(func() error { return at.raw.(backends.Versioned).DeleteVersion(ctx, version) })
@@ -71,7 +85,7 @@ var ErrChanged = fault.New(fault.Conflict, "it changed just now").WithHint("It w
 
 // DeleteFile deletes a file that still holds the copy, and returns the path of its backup.
 func (d *Deleter) DeleteFile(ctx context.Context, path string, c Copy) (backup string, err error) {
-	if backup, err = d.keep(ctx, c); err != nil {
+	if backup, err = d.Keep(ctx, c); err != nil {
 		return "", err
 	}
 	now, err := limits.ReadFile(ctx, path)
@@ -96,7 +110,7 @@ func (d *Deleter) EmptyFence(ctx context.Context, source *Handle, judge func(Con
 		if content.MovedTo == "" {
 			return ErrChanged
 		}
-		if backup, err = d.keep(ctx, c); err != nil {
+		if backup, err = d.Keep(ctx, c); err != nil {
 			return err
 		}
 		tombstone, err := fence.Tombstone(content.Stored, source.Store.Traits)
@@ -108,26 +122,16 @@ func (d *Deleter) EmptyFence(ctx context.Context, source *Handle, judge func(Con
 	return backup, err
 }
 
-// keep returns the path of a backup of the copy that has been read back.
-func (d *Deleter) keep(ctx context.Context, c Copy) (string, error) {
+// Keep returns the path of a backup of the copy that has been read back.
+func (d *Deleter) Keep(ctx context.Context, c Copy) (string, error) {
 	// Other tasks may wait for this one while they hold memory, so it must not wait for memory.
 	ctx = limits.Unbudgeted(ctx)
-	sealer, err := memo.Get(&d.shared, "sealer", func() (*encryption.Sealer, error) {
-		method, err := d.live.Keys.BackupMethod()
-		if err != nil {
-			return nil, err
-		}
-		return d.live.Keys.NewSealer(ctx, method)
-	})
+	sealer, err := d.sealer(ctx)
 	if err != nil {
 		return "", err
 	}
 	return memo.Get(&d.shared, sha256.Sum256(c.Data), func() (string, error) {
-		payload, err := statefile.Parse(c.Data)
-		if err != nil {
-			payload = statefile.NewOpaque(c.Data)
-		}
-		payload = payload.Unfenced()
+		payload := c.content()
 		for _, backup := range d.earlier[c.Origin] {
 			if d.holds(ctx, backup, sealer.Method, payload) {
 				return backup.Path, nil
@@ -144,6 +148,16 @@ func (d *Deleter) keep(ctx context.Context, c Copy) (string, error) {
 	})
 }
 
+func (d *Deleter) sealer(ctx context.Context) (*encryption.Sealer, error) {
+	return memo.Get(&d.shared, "sealer", func() (*encryption.Sealer, error) {
+		method, err := d.live.Keys.BackupMethod()
+		if err != nil {
+			return nil, err
+		}
+		return d.live.Keys.NewSealer(ctx, method)
+	})
+}
+
 // holds reports whether an earlier run, which could not delete the copy, left a backup that will do.
 func (d *Deleter) holds(ctx context.Context, backup backups.Backup, method *encryption.Method, payload *statefile.File) bool {
 	file, err := d.live.ReadBackup(ctx, backup)
@@ -151,5 +165,10 @@ func (d *Deleter) holds(ctx context.Context, backup backups.Backup, method *encr
 		return false
 	}
 	opened, err := encryption.Chain{method}.Open(ctx, file)
-	return err == nil && bytes.Equal(opened.Payload.Bytes, payload.Bytes)
+	if err != nil || !bytes.Equal(opened.Payload.Bytes, payload.Bytes) {
+		return false
+	}
+	// An older version of the key may be about to go.
+	status, err := opened.VersionStatus(ctx)
+	return err == nil && status != keyproviders.Outdated
 }

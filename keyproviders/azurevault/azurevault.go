@@ -72,6 +72,7 @@ func Kind() keyproviders.Kind {
 		SafeFromManifest: []string{"vault_uri", "vault_key_name", "key_length", "symmetric", "symmetric_key_size", "tenant_id", "client_id", "use_cli", "use_oidc", "use_msi"},
 		Canonical:        canonical,
 		KeyID:            keyID,
+		VersionIn:        versionIn,
 		New:              newProvider,
 		Parse:            parse,
 	}
@@ -192,6 +193,11 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 		key.VersionStatus = keyproviders.Outdated
 	}
 	return key, nil
+}
+
+func versionIn(stored []byte) string {
+	m, _ := keyproviders.DecodeMetadata[metadata](stored)
+	return m.KeyVersion
 }
 
 func (p *provider) keyID() string { return p.vault.URI + "/keys/" + p.keyName }

@@ -51,6 +51,9 @@ func Run(t *testing.T, s Subject) {
 		require.NoError(t, err)
 		require.Equal(t, first.Secret, opened.Secret)
 		require.NotEqual(t, keyproviders.Outdated, opened.VersionStatus)
+		if s.Kind.VersionIn != nil {
+			require.Equal(t, opened.Version, s.Kind.VersionIn(first.Metadata))
+		}
 	})
 	t.Run("concurrent keys", func(t *testing.T) {
 		var group sync.WaitGroup

@@ -53,6 +53,7 @@ func Kind() keyproviders.Kind {
 		SafeFromManifest: []string{"key_name", "key_length", "transit_engine_path", "associated_data"},
 		Canonical:        canonical,
 		KeyID:            keyID,
+		VersionIn:        versionIn,
 		New:              newProvider,
 		Parse:            parse,
 	}
@@ -161,6 +162,14 @@ func (p *provider) OpenKey(ctx context.Context, stored []byte) (keyproviders.Key
 		key.VersionStatus = keyproviders.Outdated
 	}
 	return key, nil
+}
+
+func versionIn(stored []byte) string {
+	m, _ := keyproviders.DecodeMetadata[metadata](stored)
+	if version, ok := versionOf(string(m.Ciphertext)); ok {
+		return version
+	}
+	return ""
 }
 
 // versionOf returns the "v3" of "vault:v3:...".

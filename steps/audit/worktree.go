@@ -13,7 +13,7 @@ import (
 // workTrees searches the files, git and the configurations.
 func (a *auditor) workTrees(ctx context.Context, step Step, records []*estate.Record) {
 	finder := leftovers.NewFinder(a.estate, records, step.Where)
-	for _, file := range finder.Scan(ctx, audit.Examine, a.miss) {
+	for _, file := range finder.Scan(ctx, audit.ForPlaintext(audit.Examine), a.miss) {
 		finding := audit.Finding{Rule: audit.PlaintextFile, Message: string(file.Form)}
 		if file.MovedTo != "" {
 			finding = audit.Finding{Rule: audit.PlaintextSource, Message: readableFence, Names: []string{file.MovedTo}}

@@ -41,7 +41,7 @@ func (r *run) purgeFiles(ctx context.Context, records []*estate.Record) (rows []
 		}
 		return live
 	})
-	for _, file := range f.finder.Scan(ctx, audit.Recognise, miss) {
+	for _, file := range f.finder.Scan(ctx, audit.ForPlaintext(audit.Recognise), miss) {
 		var row *report.Result
 		err := r.estate.Pool.Do(ctx, func(ctx context.Context) (err error) {
 			row, err = f.purge(ctx, file)
