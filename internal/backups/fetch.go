@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -29,7 +28,7 @@ func Fetch(ctx context.Context, table backends.Table, location string, cache *me
 	folder.Path, name = path.Split(folder.Path)
 	folder.RawPath = ""
 	if IsBackup(name) {
-		name = strings.TrimSuffix(strings.TrimSuffix(name, manifestSuffix), fileSuffix) + fileSuffix
+		name = fileName(name)
 	}
 	bucket, err := kind.OpenBucket(folder, cache)
 	if err != nil {

@@ -69,6 +69,8 @@ type Manifest struct {
 	Origin string `json:"origin,omitempty"`
 	// Replaces is set for a backup that was encrypted anew. It has the time and the folder of the one before.
 	Replaces *Replaced `json:"replaces,omitempty"`
+	// ContinuedIn is the folder of the state's later backups, if a migration took this one.
+	ContinuedIn string `json:"continued_in,omitempty"`
 
 	// InBucket is set when it was read from a bucket, which others may be able to write.
 	InBucket bool `json:"-"`

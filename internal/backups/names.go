@@ -39,11 +39,24 @@ func (s *Store) folder(place StateID) string {
 	return strings.Trim(slug[max(0, len(slug)-60):], "-") + "-" + Digest([]byte(place.Server + "\n" + location))[:12] + "/"
 }
 
+// ContinueAt returns what completes the manifest of a state that moves to a place.
+func (s *Store) ContinueAt(place StateID) func(*Manifest) error {
+	return func(m *Manifest) error {
+		m.ContinuedIn = s.folder(place)
+		return nil
+	}
+}
+
 func newName(m Manifest) string {
 	return fmt.Sprintf("%s-%d-%s%s", m.Time.Format(timeLayout), m.Serial, strings.ToLower(rand.Text()[:6]), fileSuffix)
 }
 
 func manifestName(name string) string { return strings.TrimSuffix(name, fileSuffix) + manifestSuffix }
+
+// fileName takes the name of a backup or of its manifest.
+func fileName(name string) string {
+	return strings.TrimSuffix(strings.TrimSuffix(name, manifestSuffix), fileSuffix) + fileSuffix
+}
 
 // serialIn returns the serial in a manifest's name. ok is false for any other name.
 func serialIn(name string) (serial uint64, ok bool) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -34,6 +33,8 @@ type Store struct {
 	query string
 	// OnDamaged, if set, hears of each manifest that List passes over.
 	OnDamaged func(error)
+
+	index index
 }
 
 // Backup is a stored backup.
@@ -136,19 +137,33 @@ func (s *Store) create(ctx context.Context, name string, data []byte) error {
 	return err
 }
 
-// List returns a state's backups, oldest first. With serials, it returns only
+// List returns the backups that were taken at one location, oldest first. With serials, it returns only
 // those that have one of them. A manifest that is damaged is no backup.
 func (s *Store) List(ctx context.Context, place StateID, serials ...uint64) ([]Backup, error) {
-	names, err := s.bucket.List(ctx, s.folder(place))
+	return s.listFolder(ctx, s.folder(place), serials...)
+}
+
+func (s *Store) listFolder(ctx context.Context, folder string, serials ...uint64) ([]Backup, error) {
+	names, err := s.listNames(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		serial, ok := serialIn(name)
 		return !ok || len(serials) > 0 && !slices.Contains(serials, serial)
 	})
-	return s.readManifests(ctx, names, err)
+	return s.readManifests(ctx, names, s.OnDamaged)
 }
 
-// readManifests takes the error of the listing too.
-func (s *Store) readManifests(ctx context.Context, names []string, err error) ([]Backup, error) {
+func (s *Store) listNames(ctx context.Context, folder string) ([]string, error) {
+	names, err := s.bucket.List(ctx, folder)
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the backups in %s: %w", s.root, err)
+	}
+	return names, nil
+}
+
+func (s *Store) readManifests(ctx context.Context, names []string, onDamaged func(error)) ([]Backup, error) {
 	found := make([]Backup, len(names))
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -158,11 +173,11 @@ func (s *Store) readManifests(ctx context.Context, names []string, err error) ([
 			if err == nil {
 				var m Manifest
 				if m, err = ParseManifest(data, s.root+"/"+name); err == nil {
-					found[i] = s.backup(strings.TrimSuffix(name, manifestSuffix)+fileSuffix, m)
+					found[i] = s.backup(fileName(name), m)
 				}
 			}
-			if fault.Is(err, fault.Damaged) && s.OnDamaged != nil {
-				s.OnDamaged(err)
+			if fault.Is(err, fault.Damaged) && onDamaged != nil {
+				onDamaged(err)
 			}
 			if fault.Is(err, fault.Damaged) || fault.Is(err, fault.NotFound) {
 				return nil
@@ -170,7 +185,7 @@ func (s *Store) readManifests(ctx context.Context, names []string, err error) ([
 			return err
 		})
 	}
-	if err := errors.Join(err, group.Wait()); err != nil {
+	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("cannot list the backups in %s: %w", s.root, err)
 	}
 	return slices.DeleteFunc(found, func(b Backup) bool { return b.name == "" }), nil

@@ -9,10 +9,13 @@ import (
 
 // Survey returns every backup file in the store, whichever state it is of, and also those with no manifest.
 func (s *Store) Survey(ctx context.Context) (all []Backup, _ error) {
-	names, err := s.bucket.List(ctx, "")
+	names, err := s.listNames(ctx, "")
+	if err != nil {
+		return nil, err
+	}
 	names = slices.DeleteFunc(names, func(name string) bool { return !IsBackup(name) })
 	isFile := func(name string) bool { return strings.HasSuffix(name, fileSuffix) }
-	listed, err := s.readManifests(ctx, slices.DeleteFunc(slices.Clone(names), isFile), err)
+	listed, err := s.readManifests(ctx, slices.DeleteFunc(slices.Clone(names), isFile), s.OnDamaged)
 	byName := map[string]Backup{}
 	for _, backup := range listed {
 		byName[backup.name] = backup

@@ -98,6 +98,7 @@ func (s *Stack) AddState(workspace string) (h *state.Handle, err error) {
 		h, err = s.NewHandle(s.Store, workspace)
 	}
 	if err == nil {
+		h.Recorded = s.recordedPast(h)
 		s.All = append(s.All, h)
 	}
 	return h, err

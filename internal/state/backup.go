@@ -124,9 +124,30 @@ func (h *Handle) warnIfBackupsShareStore() {
 // Taken returns the backups of the live state that this run took. In a dry run they have no path.
 func (h *Handle) Taken() []backups.Backup { return h.taken }
 
-// Backups lists the state's backups now, oldest first. With serials, it returns only those that have one of them.
+// Backups lists the state's backups now, oldest first, those from before its migrations included.
+// With serials, it returns only those of this location that have one of them.
 func (h *Handle) Backups(ctx context.Context, serials ...uint64) ([]backups.Backup, error) {
-	return h.Store.services.Backups.List(ctx, h.ID(), serials...)
+	services := h.Store.services
+	own, err := services.Backups.List(ctx, h.ID(), serials...)
+	if err != nil || len(serials) > 0 {
+		return own, err
+	}
+	past := h.Recorded
+	// The backups of a state that cannot be read are needed most of all.
+	if live, _ := h.Read(ctx); live.Lineage != "" {
+		past.Lineage, past.Serial = live.Lineage, live.Serial
+	}
+	all, err := services.Backups.Follow(ctx, h.ID(), own, past)
+	if fault.Is(err, fault.PermissionDenied) {
+		services.Console.Warn("backups from before a migration were not looked for: %v", err)
+		return all, nil
+	}
+	return all, err
+}
+
+// BackupsOfLineage lists those of any location, whether or not they are this state's.
+func (h *Handle) BackupsOfLineage(ctx context.Context, lineage string) ([]backups.Backup, error) {
+	return h.Store.services.Backups.OfLineage(ctx, lineage)
 }
 
 // EarlierBackups returns those from before this run, oldest first.

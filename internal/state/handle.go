@@ -20,6 +20,8 @@ type Handle struct {
 	// Workspace where each workspace has a backend to itself.
 	Name string
 	Keys keys.Set
+	// Recorded is what the stack's lock file says about the state's past.
+	Recorded backups.Past
 
 	target Target
 	// raw has the backend's optional interfaces. Locks and writes go through client.
@@ -61,7 +63,7 @@ func (s *Store) Handle(workspace string, keys keys.Set, target Target) (*Handle,
 // Another returns a second handle on the same state, for another goroutine.
 func (h *Handle) Another() *Handle {
 	other, _ := h.Store.Handle(h.Workspace, h.Keys, h.target) // The first could be made.
-	other.Name = h.Name
+	other.Name, other.Recorded = h.Name, h.Recorded
 	return other
 }
 

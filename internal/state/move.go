@@ -88,7 +88,7 @@ func (m Move) Update(ctx context.Context, operation string, guard Guard, work fu
 
 // BackUpSource takes a backup, unless there is no key for one: the source keeps everything.
 func (tx *MoveTx) BackUpSource(ctx context.Context, ready *encryption.Sealer) error {
-	err := tx.move.From.backUp(ctx, tx.to.operation, ready, nil)
+	err := tx.move.From.backUp(ctx, tx.to.operation, ready, tx.move.From.Store.services.Backups.ContinueAt(tx.move.To.ID()))
 	if fault.Is(err, fault.NoKey) {
 		return nil
 	}

@@ -51,7 +51,17 @@ func surplus(listed []backups.Backup, current backups.Backup, keep int) (pruned 
 		highest[of] = max(highest[of], backup.Serial)
 	}
 	slices.Reverse(pruned)
-	return pruned
+	// A migration's backup leads to the others of the old location, so it stays as long as any of them does.
+	left := map[string]int{}
+	for _, backup := range listed {
+		left[backup.Location]++
+	}
+	for _, backup := range pruned {
+		left[backup.Location]--
+	}
+	return slices.DeleteFunc(pruned, func(b backups.Backup) bool {
+		return b.EndsLocation() && b.Location != current.Location && left[b.Location] > 0
+	})
 }
 
 // series is backups of which a newer one can stand in for an older.
