@@ -8,6 +8,8 @@ package backends
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"time"
 )
 
@@ -48,6 +50,14 @@ type Traits struct {
 	FencedByLock bool
 	// UnseenCopies, if set, names copies that no listing shows, such as the WAL.
 	UnseenCopies string
+	// Name is the key, prefix or name that tells these states from others in their bucket, database or
+	// organization. It is what {key} stands for, and empty where no one setting says it.
+	Name string
+	// ObjectSettings is a Digest of what a write stores with an object, such as the server's own
+	// encryption key. An object follows a change of these only when it is written again.
+	ObjectSettings string
+	// Ignored, if set, says which argument tofu takes but does not use, and why.
+	Ignored string
 }
 
 // StateClient is the place of one workspace's state. It remembers the lock that it
@@ -97,4 +107,11 @@ type Object struct {
 	// Unfinished is set when a killed run left a write half done. Data is what
 	// it was writing, and Lock completes it.
 	Unfinished bool
+	// UnderAlternate is set if it could be read only with the key in Settings.Alternate.
+	UnderAlternate bool
+}
+
+// Digest stands for settings that may be secret.
+func Digest(settings ...any) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%#v", settings)))
 }

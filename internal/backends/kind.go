@@ -23,6 +23,8 @@ type Kind struct {
 	// LocationArgs lists the arguments that say where the states are, rather than how to reach them.
 	// The first has no default, except on the local backend.
 	LocationArgs []string
+	// LockArgs are the arguments that each add a lock of their own, unless empty or false.
+	LockArgs []string
 	// ArgumentsSince gives the first OpenTofu version for arguments newer than 1.7.
 	ArgumentsSince map[string]string
 	// Open checks the arguments and contacts nothing; logins wait for the first call.
@@ -38,6 +40,8 @@ type Kind struct {
 	// Inherits is set where a URL seldom says how to reach its server, so that a
 	// migration takes that from the block.
 	Inherits bool
+	// HostArg, if set, is the argument that picks the host which gets the secrets, although Traits.Server stays the same.
+	HostArg string
 	// Under lists the locations that may be states below a URL that ends in "/",
 	// each with that URL's query. It is nil where the store has no listing.
 	Under func(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error)
@@ -48,6 +52,9 @@ type Kind struct {
 // Settings configure one backend.
 type Settings struct {
 	Args hclargs.Values
+	// Alternate, if set, are other arguments for the same place. While the key that the customer gives the
+	// server is being changed, an object may be under theirs. Reads try it second, and writes never use it.
+	Alternate hclargs.Values
 	// Dir is the stack's directory, where relative paths start.
 	Dir string
 	// Cache lasts for the run. Clients and logins belong in it, keyed so that a

@@ -59,6 +59,19 @@ type Hider interface {
 	Hide() (string, error)
 }
 
+// Deletable is a StateClient whose workspace can be deleted.
+type Deletable interface {
+	// Delete removes the live object as "tofu workspace delete" would, and leaves old versions.
+	// The caller holds the lock, and still has to give it back.
+	Delete(ctx context.Context) error
+}
+
+// NeighbourLister is a Backend that shares a bucket, container or organization with others.
+type NeighbourLister interface {
+	// Neighbours returns the location of everything in there that may be a state.
+	Neighbours(ctx context.Context) ([]string, error)
+}
+
 // Scratcher is a Backend that can be tested without touching a state.
 type Scratcher interface {
 	// Scratch returns a state client beside the states, with their settings, that no real

@@ -48,6 +48,7 @@ func Kind() backends.Kind {
 		Claims:     isBlobURL,
 		ParseURL:   parseURL,
 		Inherits:   true,
+		HostArg:    "storage_account_name",
 		Under:      under,
 		OpenBucket: openBucket,
 	}
@@ -63,11 +64,19 @@ func open(settings backends.Settings) (backends.Backend, error) {
 		return nil, err
 	}
 	s.loginHint = settings.LoginHint("", "access_key", "sas_token")
-	return &backend{s, c.Key}, nil
+	if settings.Alternate != nil {
+		if c, err = hclargs.Decode[config](settings.Alternate); err == nil {
+			s.alternate, err = newStore(c.storeConfig, settings.Dir, settings.Cache)
+		}
+	}
+	return &backend{s, c.Key}, err
 }
 
 func (b *backend) Traits() backends.Traits {
-	return backends.Traits{Locks: true, ConditionalWrites: true, Server: b.store.account.Login.Server()}
+	return backends.Traits{
+		Locks: true, ConditionalWrites: true, Server: b.store.account.Login.Server(), Name: b.key,
+		ObjectSettings: backends.Digest(value(value(b.store.customerKey).EncryptionKey), value(value(b.store.scope).EncryptionScope)),
+	}
 }
 
 func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
@@ -113,7 +122,7 @@ type scratch struct{ *stateClient }
 
 // Remove leaves what soft delete retains, which expires by itself.
 func (s scratch) Remove(ctx context.Context) error {
-	if err := s.store.delete(ctx, s.name); err != nil {
+	if err := s.Delete(ctx); err != nil {
 		return err
 	}
 	versions, err := s.Versions(ctx)

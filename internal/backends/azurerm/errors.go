@@ -24,6 +24,11 @@ func hasNoCustomerKey(err error) bool {
 	return hasCode(err, "BlobDoesNotUseCustomerSpecifiedEncryption")
 }
 
+// isAboutKey reports that a blob is under another customer key or encryption scope than the request named.
+func isAboutKey(err error) bool {
+	return strings.Contains(azurelogin.RefusalIn(err).Code, "CustomerSpecifiedEncryption")
+}
+
 // isAboutLease reports that the lease is not in the state that the request assumed.
 func isAboutLease(err error) bool { return strings.HasPrefix(azurelogin.RefusalIn(err).Code, "Lease") }
 
@@ -43,7 +48,7 @@ func (s *store) explain(err error) error {
 		return explained.WithHint("Set use_azuread_auth = true, and give no access key or SAS token.")
 	case refusal.Code == "AuthenticationFailed":
 		return explained.WithHint("%s", cmp.Or(s.loginHint, loginHint))
-	case strings.Contains(refusal.Code, "CustomerSpecifiedEncryption"):
+	case isAboutKey(err):
 		return fault.New(fault.Config, "%w", explained).WithHint("customer_provided_key and encryption_scope must be as they were when the blob was written.")
 	case strings.HasPrefix(refusal.Code, "BlobImmutable"):
 		return fault.New(fault.Retained, "%w", explained)

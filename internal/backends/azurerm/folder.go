@@ -92,5 +92,14 @@ func (f folder) List(ctx context.Context, below string) ([]string, error) {
 }
 
 func (f folder) Delete(ctx context.Context, name string) error {
-	return f.store.delete(ctx, f.prefix+name)
+	return f.store.delete(ctx, f.prefix+name, "")
+}
+
+// Neighbours implements backends.NeighbourLister.
+func (b *backend) Neighbours(ctx context.Context) ([]string, error) {
+	locations, err := folder{store: b.store}.List(ctx, "")
+	for i, name := range locations {
+		locations[i] = b.store.location(name).String()
+	}
+	return locations, err
 }

@@ -108,9 +108,12 @@ func (s *stateClient) clearRecord(ctx context.Context, client *blockblob.Client,
 }
 
 func (s *stateClient) setMetadata(ctx context.Context, client *blockblob.Client, entries metadata, conditions *blob.AccessConditions) (etag string, err error) {
-	options := &blob.SetMetadataOptions{AccessConditions: conditions, CPKInfo: s.store.customerKey, CPKScopeInfo: s.store.scope}
-	reply, err := client.SetMetadata(ctx, entries, options)
-	return string(value(reply.ETag)), s.store.explain(err)
+	_, err = s.store.underEitherKey(func(keyed *store) error {
+		reply, err := client.SetMetadata(ctx, entries, &blob.SetMetadataOptions{AccessConditions: conditions, CPKInfo: keyed.customerKey, CPKScopeInfo: keyed.scope})
+		etag = string(value(reply.ETag))
+		return err
+	})
+	return etag, s.store.explain(err)
 }
 
 func (s *stateClient) Holder(ctx context.Context) (*backends.LockInfo, error) {

@@ -68,7 +68,12 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 	if err != nil {
 		return backends.Object{}, err
 	}
-	data, reply, err := s.store.download(ctx, client, s.store.customerKey)
+	var data []byte
+	var reply blob.DownloadResponse
+	alternate, err := s.store.underEitherKey(func(keyed *store) (err error) {
+		data, reply, err = s.store.download(ctx, client, keyed.customerKey)
+		return err
+	})
 	if isAbsent(err) {
 		return backends.Object{}, nil
 	}
@@ -81,7 +86,18 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 	if err != nil {
 		modified = value(reply.CreationTime)
 	}
-	return backends.Object{Exists: true, Data: data, Revision: s.seen.etag, Modified: modified, Replicated: replication(reply)}, nil
+	return backends.Object{
+		Exists: true, Data: data, Revision: s.seen.etag, Modified: modified, Replicated: replication(reply), UnderAlternate: alternate,
+	}, nil
+}
+
+// Delete implements backends.Deletable. Azure deletes no blob without its snapshots.
+func (s *stateClient) Delete(ctx context.Context) error {
+	err := s.store.delete(ctx, s.name, s.leaseID)
+	if err == nil {
+		s.leaseID, s.afterLock, s.seen = "", "", properties{} // The lease went with the blob.
+	}
+	return err
 }
 
 // replication describes the headers x-ms-or-*: a destination names its policy, and a source each POLICY_RULE.
@@ -118,8 +134,11 @@ func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Obje
 	}
 	conditions := unchangedSince(etag, s.leaseID)
 	if s.store.snapshot && len(over.Data) > 0 {
-		options := &blob.CreateSnapshotOptions{AccessConditions: conditions, CPKInfo: s.store.customerKey, CPKScopeInfo: s.store.scope}
-		if _, err := client.CreateSnapshot(ctx, options); err != nil {
+		_, err := s.store.underEitherKey(func(keyed *store) error {
+			_, err := client.CreateSnapshot(ctx, &blob.CreateSnapshotOptions{AccessConditions: conditions, CPKInfo: keyed.customerKey, CPKScopeInfo: keyed.scope})
+			return err
+		})
+		if err != nil {
 			return s.store.explain(err)
 		}
 	}
@@ -132,7 +151,11 @@ func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Obje
 }
 
 func (s *stateClient) properties(ctx context.Context, client *blockblob.Client) (properties, error) {
-	reply, err := client.GetProperties(ctx, &blob.GetPropertiesOptions{CPKInfo: s.store.customerKey})
+	var reply blob.GetPropertiesResponse
+	_, err := s.store.underEitherKey(func(keyed *store) (err error) {
+		reply, err = client.GetProperties(ctx, &blob.GetPropertiesOptions{CPKInfo: keyed.customerKey})
+		return err
+	})
 	if isAbsent(err) {
 		return properties{}, nil
 	}

@@ -45,6 +45,8 @@ type store struct {
 	customerKey *blob.CPKInfo
 	scope       *blob.CPKScopeInfo
 	cache       *memo.Cache
+	// alternate is the same container under another key. It is nil unless the key is being changed.
+	alternate *store
 	// loginHint is set if an argument holds the login.
 	loginHint string
 }
@@ -85,6 +87,15 @@ func newStore(c storeConfig, dir string, cache *memo.Cache) (*store, error) {
 		}
 	}
 	return s, nil
+}
+
+// underEitherKey makes a request that has to name the key which a blob is under, and reports whether that was the alternate.
+func (s *store) underEitherKey(request func(keyed *store) error) (alternate bool, _ error) {
+	err := request(s)
+	if s.alternate == nil || !isAboutKey(err) {
+		return false, err
+	}
+	return true, request(s.alternate)
 }
 
 func (s *store) client(ctx context.Context) (*container.Client, error) {
@@ -183,12 +194,12 @@ func (key countTries) Do(request *policy.Request) (*http.Response, error) {
 }
 
 // delete removes a blob, if there is one, with its snapshots.
-func (s *store) delete(ctx context.Context, name string) error {
+func (s *store) delete(ctx context.Context, name, leaseID string) error {
 	client, err := s.blob(ctx, name)
 	if err != nil {
 		return err
 	}
-	_, err = client.Delete(ctx, &blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude)})
+	_, err = client.Delete(ctx, &blob.DeleteOptions{DeleteSnapshots: new(blob.DeleteSnapshotsOptionTypeInclude), AccessConditions: underLease(leaseID)})
 	if isAbsent(err) {
 		return nil
 	}

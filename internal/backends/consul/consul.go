@@ -59,7 +59,7 @@ func open(settings backends.Settings) (backends.Backend, error) {
 
 func (b *backend) Traits() backends.Traits {
 	return backends.Traits{
-		Locks: b.config.Lock, ConditionalWrites: true, Server: b.tenant,
+		Locks: b.config.Lock, ConditionalWrites: true, Server: b.tenant, Name: b.config.Path,
 		UnseenCopies: "Consul's Raft log and snapshots",
 	}
 }

@@ -121,3 +121,16 @@ func (s *stateClient) abandon(ctx context.Context, refusal error, value []byte, 
 	}
 	return refusal
 }
+
+// Delete implements backends.Deletable.
+func (s *stateClient) Delete(ctx context.Context) error {
+	pair, err := s.get(ctx, s.key)
+	if err != nil || pair == nil {
+		return err
+	}
+	operations := append(s.stillLocked(), deleteKey(s.key))
+	if hash := manifestIn(pair).Hash; hash != "" {
+		operations = append(operations, deleteTree(treeOf(s.key, hash)))
+	}
+	return s.transact(ctx, operations...)
+}

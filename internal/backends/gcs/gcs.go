@@ -45,7 +45,9 @@ type backend struct {
 	server     string
 	loginHint  string
 	encryption encryption
-	connect    func() (*storage.Service, error)
+	// alternate is nil unless the key is being changed.
+	alternate *encryption
+	connect   func() (*storage.Service, error)
 	// bucketExists is set once a request has shown it.
 	bucketExists atomic.Bool
 }
@@ -89,6 +91,13 @@ func open(settings backends.Settings) (*backend, error) {
 	}
 	if b.encryption, err = c.encryption(settings.Dir); err != nil {
 		return nil, err
+	}
+	if settings.Alternate != nil {
+		other, err := open(backends.Settings{Args: settings.Alternate, Dir: settings.Dir})
+		if err != nil {
+			return nil, err
+		}
+		b.alternate = &other.encryption
 	}
 	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
 	endpoint, err := c.endpoint(emulator)
@@ -143,7 +152,10 @@ func (c config) endpoint(emulator string) (*url.URL, error) {
 }
 
 func (b *backend) Traits() backends.Traits {
-	return backends.Traits{Locks: true, ConditionalWrites: true, Server: b.server}
+	return backends.Traits{
+		Locks: true, ConditionalWrites: true, Server: b.server,
+		Name: strings.TrimSuffix(b.prefix, "/"), ObjectSettings: backends.Digest(b.encryption),
+	}
 }
 
 func (b *backend) Workspaces(ctx context.Context) ([]string, error) {

@@ -21,7 +21,17 @@ type stateClient struct {
 func (s *stateClient) Location() string { return s.url(s.name).String() }
 
 func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
-	return s.downloadIfThere(ctx, s.name, s.encryption)
+	object, err := s.downloadIfThere(ctx, s.name, s.encryption)
+	if s.alternate != nil && refusedWith(err, "encryption key") {
+		object, err = s.downloadIfThere(ctx, s.name, *s.alternate)
+		object.UnderAlternate = true
+	}
+	return object, err
+}
+
+// Delete implements backends.Deletable.
+func (s *stateClient) Delete(ctx context.Context) error {
+	return s.remove(ctx, s.name, func(*storage.ObjectsDeleteCall) {})
 }
 
 func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Object) (err error) {

@@ -50,7 +50,14 @@ func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	names, err := b.names(ctx, b.prefix)
+	return b.locations(ctx, b.prefix, prefix.RawQuery)
+}
+
+// Neighbours implements backends.NeighbourLister.
+func (b *backend) Neighbours(ctx context.Context) ([]string, error) { return b.locations(ctx, "", "") }
+
+func (b *backend) locations(ctx context.Context, prefix, query string) ([]string, error) {
+	names, err := b.names(ctx, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +66,7 @@ func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, e
 		// No backend block can name an object whose path is not clean.
 		if _, ok := workspaceOf(name); ok && path.Clean("/"+name) == "/"+name {
 			location := b.url(name)
-			location.RawQuery = prefix.RawQuery
+			location.RawQuery = query
 			locations = append(locations, location.String())
 		}
 	}

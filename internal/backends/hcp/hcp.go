@@ -59,6 +59,7 @@ type backend struct {
 func CloudKind() backends.Kind {
 	kind := newKind("cloud", openCloud)
 	kind.Schemes, kind.ParseURL = []string{"hcp"}, parseURL
+	kind.Under = under
 	return kind
 }
 
@@ -156,6 +157,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 
 func (b *backend) Traits() backends.Traits {
 	return backends.Traits{
+		Name:              cmp.Or(b.name, strings.TrimRight(b.prefix, "-_")),
 		Locks:             true,
 		FencedByLock:      true,
 		RefusesEncryption: refusesEncryption,

@@ -2,6 +2,7 @@ package hcp
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -36,6 +37,39 @@ func (b *backend) Workspaces(ctx context.Context) ([]string, error) {
 		}
 		names = append(names, short)
 	}
+	slices.Sort(names)
+	return slices.Compact(names), b.explainListing(ctx, err)
+}
+
+// under lists hcp://HOST/ORGANIZATION/.
+func under(ctx context.Context, prefix *url.URL, cache *memo.Cache) ([]string, error) {
+	address, err := parseURL(prefix.JoinPath("any"))
+	if err != nil {
+		return nil, fault.New(fault.Usage, "the URL of an organization is hcp://HOST/ORGANIZATION/")
+	}
+	b, err := openCloud(backends.Settings{Args: address.Args, Cache: cache})
+	if err != nil {
+		return nil, err
+	}
+	names, err := b.(*backend).everyWorkspace(ctx)
+	for i, name := range names {
+		names[i] = prefix.JoinPath(name).String()
+	}
+	return names, err
+}
+
+// Neighbours implements backends.NeighbourLister.
+func (b *backend) Neighbours(ctx context.Context) ([]string, error) {
+	names, err := b.everyWorkspace(ctx)
+	for i, name := range names {
+		names[i] = (&stateClient{backend: b, workspace: name}).Location()
+	}
+	return names, err
+}
+
+func (b *backend) everyWorkspace(ctx context.Context) ([]string, error) {
+	whole := &backend{account: b.account, organization: b.organization, cache: b.cache}
+	names, err := whole.search(ctx, "", "")
 	slices.Sort(names)
 	return slices.Compact(names), b.explainListing(ctx, err)
 }

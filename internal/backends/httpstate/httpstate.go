@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
@@ -109,6 +110,7 @@ func (b *backend) StateClient(workspace string) (backends.StateClient, error) {
 
 func (b *backend) Traits() backends.Traits {
 	traits := backends.Traits{Locks: b.lock != nil, RisingSerials: b.gitlab != nil, ProbesHistory: b.gitlab != nil, Server: hiddenIdentity(b.address)}
+	traits.Name = strings.Trim(path.Base(b.address.Path), "./")
 	if b.gitlab == nil {
 		traits.UnseenCopies = "any earlier versions that the server keeps"
 	}

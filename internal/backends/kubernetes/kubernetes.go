@@ -78,7 +78,7 @@ func validPlace(workspace, suffix string) bool {
 
 func (b *backend) Traits() backends.Traits {
 	return backends.Traits{
-		Locks: true, ConditionalWrites: true, Server: strings.TrimSuffix(b.cluster.server.String(), "/"),
+		Locks: true, ConditionalWrites: true, Server: strings.TrimSuffix(b.cluster.server.String(), "/"), Name: b.config.Suffix,
 		UnseenCopies: "etcd's older revisions, snapshots and backups",
 	}
 }

@@ -144,3 +144,6 @@ func (s *stateClient) replacement(ctx context.Context, over backends.Object) (*o
 	}
 	return secret, nil
 }
+
+// Delete implements backends.Deletable.
+func (s *stateClient) Delete(ctx context.Context) error { return s.secrets().remove(ctx, s.name) }

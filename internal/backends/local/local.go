@@ -45,8 +45,8 @@ func open(settings backends.Settings) (backends.Backend, error) {
 	return backend{c}, nil
 }
 
-func (backend) Traits() backends.Traits {
-	return backends.Traits{Local: true, Locks: true, ConditionalWrites: true}
+func (b backend) Traits() backends.Traits {
+	return backends.Traits{Local: true, Locks: true, ConditionalWrites: true, Name: filepath.Base(b.Path)}
 }
 
 func (b backend) Workspaces(context.Context) ([]string, error) {
@@ -70,7 +70,9 @@ func (b backend) StateClient(workspace string) (backends.StateClient, error) {
 	if !filepath.IsLocal(workspace) || workspace != filepath.Base(workspace) {
 		return nil, fault.New(fault.Usage, "%q is not a valid workspace name", workspace)
 	}
-	return newStateClient(filepath.Join(b.WorkspaceDir, workspace, stateName)), nil
+	client := newStateClient(filepath.Join(b.WorkspaceDir, workspace, stateName))
+	client.ownsDir = true
+	return client, nil
 }
 
 func (b backend) Scratch(name string) (backends.Scratch, error) {

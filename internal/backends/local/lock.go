@@ -78,9 +78,12 @@ func (s *stateClient) Unlock(context.Context) error {
 	defer acquiring.Unlock()
 	info, err := s.locked.Stat()
 	unused := err == nil && s.created && info.Size() == 0
-	err = errors.Join(removeIfThere(s.beside(labelSuffix)), release(s.locked, unused))
+	err = errors.Join(removeIfThere(s.beside(labelSuffix)), release(s.locked, unused || s.deleted))
+	if s.deleted && s.ownsDir {
+		_ = os.Remove(filepath.Dir(s.path)) // It stays if tofu's backup file is in it.
+	}
 	lockedHere.Delete(s.path)
-	s.locked, s.created = nil, false
+	s.locked, s.created, s.deleted = nil, false, false
 	return err
 }
 

@@ -24,6 +24,10 @@ type stateClient struct {
 	locked *os.File
 	// created says that locking made the file.
 	created bool
+	// ownsDir is set for a named workspace, which tofu lists for as long as its directory is there.
+	ownsDir bool
+	// deleted makes Unlock remove the file.
+	deleted bool
 }
 
 func newStateClient(path string) *stateClient { return &stateClient{path: disk.Real(path)} }
@@ -146,6 +150,15 @@ func (s *stateClient) BackupFiles() ([]string, error) {
 		}
 	}
 	return paths, describe(err)
+}
+
+// Delete implements backends.Deletable. The file goes with the lock, since Windows removes no open one.
+func (s *stateClient) Delete(context.Context) error {
+	if s.locked == nil {
+		return errors.New("a local state is only deleted under its lock")
+	}
+	s.deleted = true
+	return nil
 }
 
 func (s *stateClient) Remove(context.Context) error { return removeIfThere(s.path) }

@@ -63,7 +63,7 @@ func open(settings backends.Settings) (*backend, error) {
 
 func (b *backend) Traits() backends.Traits {
 	return backends.Traits{
-		Locks: true, ConditionalWrites: true,
+		Locks: true, ConditionalWrites: true, Name: b.Schema,
 		UnseenCopies: "PostgreSQL's dead rows, write-ahead log, replicas and backups",
 	}
 }
@@ -90,7 +90,10 @@ func (b *backend) Scratch(name string) (backends.Scratch, error) {
 
 type scratch struct{ *stateClient }
 
-func (s scratch) Remove(ctx context.Context) error {
+func (s scratch) Remove(ctx context.Context) error { return s.Delete(ctx) }
+
+// Delete implements backends.Deletable.
+func (s *stateClient) Delete(ctx context.Context) error {
 	return s.database.use(ctx, func(conn *connection) error {
 		_, err := s.selectRows(ctx, conn, 0, "DELETE FROM "+s.relation()+" WHERE name = $1", s.workspace)
 		return err

@@ -26,6 +26,7 @@ func Kind() backends.Kind {
 			"token": "AWS_SESSION_TOKEN", "sse_customer_key": "AWS_SSE_CUSTOMER_KEY",
 		},
 		LocationArgs:   []string{"bucket", "key", "workspace_key_prefix"},
+		LockArgs:       []string{"use_lockfile", "dynamodb_table"},
 		ArgumentsSince: map[string]string{"use_lockfile": "1.10.0", "state_tags": "1.11.0", "lock_tags": "1.11.0"},
 		Open:           func(settings backends.Settings) (backends.Backend, error) { return open(settings) },
 		Schemes:        []string{"s3"},
@@ -42,6 +43,8 @@ type backend struct {
 	// connect waits for the first request, so that a location can be named
 	// without the profile that it takes to reach it.
 	connect func() (*connection, error)
+	// alternate differs only in its customer key. It is nil unless that key is being changed.
+	alternate *backend
 }
 
 func open(settings backends.Settings) (*backend, error) {
@@ -51,11 +54,22 @@ func open(settings backends.Settings) (*backend, error) {
 	}
 	b := &backend{config: c, cache: settings.Cache}
 	b.connect = sync.OnceValues(b.newConnection)
-	return b, nil
+	if settings.Alternate == nil {
+		return b, nil
+	}
+	other, err := decode(backends.Settings{Args: settings.Alternate, Dir: settings.Dir})
+	if other.CustomerKey != c.CustomerKey {
+		b.alternate = new(*b)
+		b.alternate.CustomerKey, b.alternate.customerKeyMD5 = other.CustomerKey, other.customerKeyMD5
+	}
+	return b, err
 }
 
 func (b *backend) Traits() backends.Traits {
-	return backends.Traits{Locks: b.UseLockfile || b.Table != "", ConditionalWrites: true, Server: b.server()}
+	return backends.Traits{
+		Locks: b.UseLockfile || b.Table != "", ConditionalWrites: true, Server: b.server(), Name: b.Key, Ignored: b.ignored,
+		ObjectSettings: backends.Digest(b.Encrypt, b.KMSKey, b.CustomerKey, b.ACL, b.StateTags),
+	}
 }
 
 // server also finds an endpoint that only a profile names.

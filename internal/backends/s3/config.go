@@ -46,7 +46,7 @@ type config struct {
 	// Any region name is accepted.
 	SkipRegionValidation bool `arg:"skip_region_validation"`
 
-	customerKeyMD5 string
+	customerKeyMD5, ignored string
 }
 
 // olderSpellings are deprecated arguments that OpenTofu still takes.
@@ -124,6 +124,9 @@ func (c *config) prepareEncryption() error {
 		return fault.New(fault.Config, `only one of "kms_key_id" and "sse_customer_key" (or AWS_SSE_CUSTOMER_KEY) may be set`)
 	case !c.Encrypt:
 		// tofu then uses neither key, and could not read what was written with the customer's.
+		if c.CustomerKey+c.KMSKey != "" {
+			c.ignored = "tofu uses kms_key_id and sse_customer_key only with encrypt = true"
+		}
 		c.CustomerKey, c.KMSKey = "", ""
 	case c.CustomerKey != "":
 		sum := md5.Sum(key)

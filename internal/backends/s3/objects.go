@@ -35,6 +35,11 @@ func (b *backend) customerHeaders() (algorithm, key, keyMD5 *string) {
 	return new("AES256"), &b.CustomerKey, &b.customerKeyMD5
 }
 
+// mayNeedAlternate goes by the status: a missing or needless key is a bad request, and a wrong one is denied.
+func (b *backend) mayNeedAlternate(err error) bool {
+	return b.alternate != nil && (awslogin.Status(err) == http.StatusBadRequest || awslogin.Status(err) == http.StatusForbidden)
+}
+
 type bodyReader func(ctx context.Context, body io.Reader, size int64) ([]byte, error)
 
 // get reads the live object if version is empty.
@@ -50,6 +55,12 @@ func (b *backend) get(ctx context.Context, key, version string, read bodyReader)
 	// An old version may date from before the customer key.
 	if version != "" && b.CustomerKey != "" && awslogin.Status(err) == http.StatusBadRequest {
 		output, err = c.s3.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Bucket, Key: &key, VersionId: &version}, readBody(read, &data))
+	}
+	if b.mayNeedAlternate(err) {
+		if object, otherErr := b.alternate.get(ctx, key, version, read); otherErr == nil {
+			object.UnderAlternate = true
+			return object, nil
+		}
 	}
 	if awslogin.Code(err) == "NoSuchKey" {
 		return backends.Object{}, nil
@@ -96,6 +107,9 @@ func (b *backend) head(ctx context.Context, key, version string) (*s3.HeadObject
 	input := &s3.HeadObjectInput{Bucket: &b.Bucket, Key: &key, VersionId: awslogin.Optional(version)}
 	input.SSECustomerAlgorithm, input.SSECustomerKey, input.SSECustomerKeyMD5 = b.customerHeaders()
 	output, err := c.s3.HeadObject(ctx, input)
+	if b.mayNeedAlternate(err) {
+		return b.alternate.head(ctx, key, version)
+	}
 	if awslogin.Status(err) == http.StatusNotFound {
 		return nil, nil
 	}

@@ -17,13 +17,8 @@ func (b *backend) Scratch(name string) (backends.Scratch, error) {
 
 func (s scratch) Remove(ctx context.Context) error {
 	b := s.backend
-	if b.Table != "" {
-		if _, err := s.digest().take(ctx); err != nil {
-			return err
-		}
-	}
-	if err := b.delete(ctx, s.key, ""); err != nil {
-		return b.explain(err, "delete", s.key)
+	if err := s.Delete(ctx); err != nil {
+		return err
 	}
 	for _, key := range []string{s.key, s.key + lockSuffix} {
 		// Few logins may delete versions, and these hold nothing of value.

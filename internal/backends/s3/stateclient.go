@@ -68,3 +68,13 @@ func (s *stateClient) writeObject(ctx context.Context, data []byte, over backend
 	}
 	return b.replace(ctx, s.key, data, b.StateTags, over)
 }
+
+// Delete implements backends.Deletable. The digest goes first, since tofu refuses one that has no state.
+func (s *stateClient) Delete(ctx context.Context) error {
+	if s.backend.Table != "" {
+		if _, err := s.digest().take(ctx); err != nil {
+			return err
+		}
+	}
+	return s.backend.explain(s.backend.delete(ctx, s.key, ""), "delete", s.key)
+}

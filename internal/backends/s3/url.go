@@ -87,12 +87,19 @@ func under(ctx context.Context, folder *url.URL, cache *memo.Cache) ([]string, e
 	if err != nil {
 		return nil, err
 	}
+	return b.locations(ctx, prefix, folder.RawQuery)
+}
+
+// Neighbours implements backends.NeighbourLister.
+func (b *backend) Neighbours(ctx context.Context) ([]string, error) { return b.locations(ctx, "", "") }
+
+func (b *backend) locations(ctx context.Context, prefix, query string) ([]string, error) {
 	keys, err := b.list(ctx, prefix)
 	var locations []string
 	for _, key := range keys {
 		if !strings.HasSuffix(key, lockSuffix) && !strings.HasSuffix(key, "/") {
 			location := b.url(key)
-			location.RawQuery = folder.RawQuery
+			location.RawQuery = query
 			locations = append(locations, location.String())
 		}
 	}
