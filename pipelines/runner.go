@@ -12,6 +12,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/progress"
 	"github.com/tofuseal/tofuseal/internal/rekey"
 	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/workers"
 	"github.com/tofuseal/tofuseal/steps"
 )
@@ -57,7 +58,7 @@ func (p Pipeline) newEstate(options Options, services Services) (*estate.Estate,
 
 // hasState is also true of a target that the user named, which reports a missing state itself.
 func hasState(record *estate.Record) bool {
-	return !record.Stack.Target.Found || slices.ContainsFunc(record.Rows(), func(row *Result) bool { return row.Outcome != report.Absent })
+	return !record.Stack.MayBeNew() || slices.ContainsFunc(record.Rows(), func(row *Result) bool { return row.Outcome != report.Absent })
 }
 
 // runAll goes on past a stack that fails. With --fail-fast it starts no more, and lets those under way finish.
@@ -81,7 +82,7 @@ func (p Pipeline) runAll(ctx context.Context, e *estate.Estate, stacks []*estate
 			} else if p.runSteps(ctx, record); record.Outcome() == report.Failed {
 				failed.Store(true)
 			}
-			meter.Done(s.Name(), record.Outcome())
+			meter.Done(s.Label(), record.Outcome())
 		})
 	})
 	return records
@@ -146,6 +147,7 @@ func (p Pipeline) finish(ctx context.Context, run steps.Run, arguments []string)
 			r.Secrets = append(r.Secrets, summary.Secrets...)
 		}
 	}
+	rememberEnvironments(run.Records)
 	rekey.AlignSharers(ctx, run.Estate, run.Records)
 	if p.CountsPlaintext && !run.Estate.Options.DryRun {
 		r.Remaining = leftovers.CountRemaining(ctx, run.Estate, run.Records, arguments)
@@ -160,4 +162,13 @@ func (p Pipeline) finish(ctx context.Context, run steps.Run, arguments []string)
 	}
 	r.Results = append(r.Results, run.Rows...)
 	return r
+}
+
+// rememberEnvironments adds them to the lock file of each stack whose files or states the run has changed.
+func rememberEnvironments(records []*estate.Record) {
+	for _, record := range records {
+		if s := record.Stack; s.SavedEdit() || slices.ContainsFunc(s.All, (*state.Handle).Written) {
+			record.Steps[len(record.Steps)-1].Stop(s.RememberEnvironments())
+		}
+	}
 }

@@ -51,6 +51,7 @@ func (in *invocation) commonFlags() flags {
 	o := &in.options
 	return flags{
 		list("workspace", &o.Workspaces, "only the workspace `NAME`; by default, all of them"),
+		list("env", &o.Environments, "only the environment `NAME`; by default, all of them"),
 		value("var", variables{&o.Inputs.Variables, false}, "set a variable, as `NAME=VALUE`"),
 		value("var-file", variables{&o.Inputs.Variables, true}, "set variables from `FILE`"),
 		list("backend-config", &o.Inputs.BackendConfig, "complete a partial backend with `FILE` or NAME=VALUE"),

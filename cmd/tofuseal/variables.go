@@ -53,7 +53,7 @@ func (in *invocation) checkIgnoredVariables(c *cli.Context) error {
 // checkRestoreTarget refuses the variables that would choose which state is replaced.
 // Without --force, the lineage shows whether a backend's settings have led to the right one.
 func checkRestoreTarget(c *cli.Context) error {
-	names := []string{"workspace"}
+	names := []string{"workspace", "env"}
 	if c.Bool("force") {
 		names = append(names, "backend-config", "var", "var-file")
 	}

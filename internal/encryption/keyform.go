@@ -50,20 +50,21 @@ func (k *Keyring) ParseKey(form KeyForm) (MethodSpec, error) {
 	if variable, ok := strings.CutPrefix(form.Text, passphraseForm); ok {
 		return passphraseKey(variable, form)
 	}
+	hidden, refs := hideReferences(form.Text)
 	for _, providerType := range slices.Sorted(maps.Keys(k.kinds)) {
 		kind := k.kinds[providerType]
 		if kind.Parse == nil {
 			continue
 		}
-		values, err := kind.Parse(strings.ReplaceAll(form.Text, workspaceHolder, workspaceToken))
+		values, err := kind.Parse(hidden)
 		if err != nil {
 			return MethodSpec{}, fault.New(fault.Usage, "%w", err)
 		}
 		if values != nil {
 			body := hclwrite.NewEmptyFile()
 			values.AppendTo(body.Body(), kind.Blocks...)
-			source := strings.ReplaceAll(string(body.Bytes()), workspaceToken, "${terraform.workspace}")
-			return newKey(providerType, commentOn(kind, values)+source, k.identityText(kind.Type, values), form), nil
+			source := refs.restore(commentOn(kind, values) + string(body.Bytes()))
+			return newKey(providerType, source, k.identityText(kind.Type, values)+refs.identity(), form), nil
 		}
 	}
 	// The text is not repeated: a common mistake is to pass the passphrase itself.

@@ -29,8 +29,15 @@ func (e *Estate) GroupByState(ctx context.Context, stacks []*Stack) (groups [][]
 			continue
 		}
 		s.twin, seen[backendID(s.Store)] = seen[backendID(s.Store)], true
-		for _, owner := range s.claimStates(ctx, owners) {
-			e.Console.Warn("%s and %s point at the same state. It is handled once, and both configurations are kept in step.", owner.Name(), s.Name())
+		follows := s.claimStates(ctx, owners)
+		for _, owner := range follows {
+			e.Console.Warn("%s and %s point at the same state. It is handled once, and both configurations are kept in step.", owner.Label(), s.Label())
+		}
+		// The environments of one directory have its files in common.
+		if first := s.Directory.Stacks[0]; first != s {
+			follows = append(follows, first)
+		}
+		for _, owner := range follows {
 			if into, from := min(groupOf[owner], groupOf[s]), max(groupOf[owner], groupOf[s]); into != from {
 				for _, member := range groups[from] {
 					groupOf[member] = into
@@ -51,7 +58,7 @@ func (s *Stack) claimStates(ctx context.Context, owners map[backups.StateID]*Sta
 			owners[h.ID()] = s
 			continue
 		}
-		s.duplicates[h] = owner.Name()
+		s.duplicates[h] = owner.Label()
 		if sameBackend(s.Store, owner.Store) || s.Estate.mayExist(ctx, h) {
 			follows = append(follows, owner)
 			s.follows = cmp.Or(owner.follows, &owner.Target)

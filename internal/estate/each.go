@@ -93,11 +93,11 @@ func (r *Results) read(ctx context.Context, states []*state.Handle, guard state.
 func (r *Results) reportNoState(ctx context.Context, states []*state.Handle) {
 	s := r.stack
 	r.Halted = true
-	if len(states) == 0 && !s.Target.Found {
+	if len(states) == 0 && !s.mayBeNew {
 		r.Stop(fault.New(fault.NotFound, "the backend has no workspace"))
 	}
 	r.ForEachState(ctx, states, func(ctx context.Context, h *state.Handle, _ *report.Result) error {
-		if !s.Target.Found {
+		if !s.mayBeNew {
 			return h.ErrMissing(ctx)
 		}
 		if s.Detached() || s.DuplicateOf(h) != "" {

@@ -38,7 +38,7 @@ func (s *Stack) CheckMerged(ctx context.Context, store *state.Store) error {
 	if !inGit {
 		return nil
 	}
-	if s.edited {
+	if s.Edited() {
 		if e.Options.DryRun {
 			return fault.New(fault.Unmerged, "the configuration would be edited, and the states would wait for its merge").
 				WithHint("Run the same command without --dry-run to make the edit.")

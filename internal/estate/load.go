@@ -9,6 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -63,7 +64,7 @@ func (s *Stack) locate(ctx context.Context) error {
 }
 
 func (s *Stack) locateDetached(context.Context) (workspaces []string, err error) {
-	if s.Keys.Config, err = stack.Detach(s.files, disk.Real("."), s.Estate.Options.Inputs); err != nil {
+	if s.Keys.Config, err = stack.Detach(s.files, disk.Real("."), environments.Shared(s.Estate.Options.Inputs)); err != nil {
 		return nil, err
 	}
 	var workspace string
@@ -95,22 +96,34 @@ func (s *Stack) locateStack(ctx context.Context) (workspaces []string, err error
 			return []string{only}, err
 		}
 	}
-	if workspaces, err = s.Store.Workspaces(ctx); err != nil {
+	workspaces, err = s.Store.Workspaces(ctx)
+	if s.unlisted = fault.Is(err, fault.PermissionDenied) && len(named) > 0; s.unlisted {
+		return slices.Sorted(slices.Values(named)), nil
+	}
+	if err != nil {
 		return nil, fmt.Errorf("cannot list the workspaces: %w", err)
 	}
 	return workspaces, nil
 }
 
 // LoadConfig reads the stack's configuration, and contacts no backend.
-func (s *Stack) LoadConfig(ctx context.Context) error {
-	inputs, err := s.Estate.inputsOf(ctx, s.Target)
-	if err != nil {
-		return err
+func (s *Stack) LoadConfig(ctx context.Context) (err error) {
+	if s.Directory == nil {
+		if s.Directory, err = s.Estate.findEnvironments(ctx, s.files, s.Target); err != nil {
+			return err
+		}
+		chosen, err := s.Directory.only(s.Estate.Options.Environments)
+		if err != nil {
+			return err
+		}
+		s.env, s.Environment = chosen, chosen.Name
 	}
-	config, err := stack.Load(s.files, s.Target.Dir, inputs)
-	if err == nil {
-		s.Keys.Config = config
+	// Most stacks have one environment, for which the directory is loaded already.
+	if len(s.Directory.List) == 1 && s.env.Inputs.Saved == stack.SavedIfAlone {
+		s.Keys.Config = s.Directory.config
+		return nil
 	}
+	s.Keys.Config, err = s.Directory.load(s.files, s.env)
 	return err
 }
 
@@ -141,7 +154,7 @@ func (s *Stack) selectStates() error {
 	named := s.Estate.Options.Workspaces
 	s.States = slices.DeleteFunc(slices.Clone(s.All), func(h *state.Handle) bool { return len(named) > 0 && !slices.Contains(named, h.Name) })
 	for _, name := range named {
-		if s.State(name) != nil || s.Target.Found {
+		if s.State(name) != nil || s.mayBeNew {
 			continue
 		}
 		if !s.Estate.Scope.AddsWorkspaces {

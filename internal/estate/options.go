@@ -20,11 +20,12 @@ const DefaultParallel = 16
 
 // Options are the flags that say what a run looks at and how, whatever its steps are.
 type Options struct {
-	Inputs     stack.Inputs
-	Workspaces []string
-	Filter     targets.Filter
-	Keys       keys.Flags
-	BackupDir  string
+	Inputs       stack.Inputs
+	Workspaces   []string
+	Environments []string
+	Filter       targets.Filter
+	Keys         keys.Flags
+	BackupDir    string
 
 	Parallel    int
 	FailFast    bool

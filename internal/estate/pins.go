@@ -40,29 +40,31 @@ func newLockFile(file pins.File) lockFile {
 func (s *Stack) lockFilePath() string { return filepath.Join(s.Target.Dir, pins.FileName) }
 
 func (s *Stack) readLockFile() error {
-	file, err := s.parseLockFile(s.files)
+	file, err := parseLockFile(s.files, s.Target.Dir)
 	s.lockFile = newLockFile(file)
 	return err
 }
 
-func (s *Stack) parseLockFile(files *stack.Files) (pins.File, error) {
-	if s.Detached() {
+// parseLockFile returns an empty one if there is none. dir is empty for a file or URL.
+func parseLockFile(files *stack.Files, dir string) (pins.File, error) {
+	if dir == "" {
 		return pins.File{}, nil
 	}
-	content, err := files.ReadRaw(s.lockFilePath())
+	path := filepath.Join(dir, pins.FileName)
+	content, err := files.ReadRaw(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return pins.File{}, nil
 	}
 	if err != nil {
 		return pins.File{}, fault.New(fault.Config, "%w", err)
 	}
-	return pins.Parse(content, disk.Display(s.lockFilePath()))
+	return pins.Parse(content, disk.Display(path))
 }
 
 // EditLockFile returns an edit that applies change to the file as it is when it is saved.
 func (s *Stack) EditLockFile(change func(*pins.File)) configedit.Func {
 	return func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
-		file, err := s.parseLockFile(draft)
+		file, err := parseLockFile(draft, s.Target.Dir)
 		if err != nil {
 			return nil, err
 		}
@@ -102,21 +104,45 @@ func (s *Stack) NewPin(h *state.Handle) pins.Pin {
 
 func (s *Stack) ownPins() pins.Pins {
 	if s.lockFile.own.Load() == nil {
-		s.lockFile.own.Store(new(slices.DeleteFunc(slices.Clone(s.lockFile.Pins), func(pin pins.Pin) bool { return !s.isOwn(pin) })))
+		s.lockFile.own.Store(new(slices.DeleteFunc(slices.Clone(s.lockFile.Pins), func(pin pins.Pin) bool { return !s.reaches(s.Store, pin) })))
 	}
 	return *s.lockFile.own.Load()
 }
 
-func (s *Stack) isOwn(pin pins.Pin) bool {
-	id, err := s.Store.ID(pin.Workspace)
+func (s *Stack) reaches(store *state.Store, pin pins.Pin) bool {
+	if store == nil {
+		return false
+	}
+	id, err := store.ID(pin.Workspace)
 	found, _ := s.pinAt(id)
 	return err == nil && found == pin
 }
 
-// OtherLocations returns the pinned locations that the backend does not name now.
-func (s *Stack) OtherLocations() (locations []string) {
+// OtherLocations returns the pinned locations that none of this run's environments of the directory names.
+func (s *Stack) OtherLocations() []string {
+	stores := []*state.Store{s.Store}
+	if s.Directory != nil {
+		for _, other := range s.Directory.Stacks {
+			stores = append(stores, other.Store)
+		}
+	}
+	return s.pinnedBeyond(stores)
+}
+
+// strayLocations returns the pinned locations that no environment names, in this run or not.
+func (s *Stack) strayLocations() []string {
+	stores := []*state.Store{s.Store}
+	if s.Directory != nil && len(s.Directory.List) > 1 {
+		for _, w := range s.Estate.writersOf(s.files, s.Directory) {
+			stores = append(stores, w.store)
+		}
+	}
+	return s.pinnedBeyond(stores)
+}
+
+func (s *Stack) pinnedBeyond(stores []*state.Store) (locations []string) {
 	for _, pin := range s.lockFile.Pins {
-		if !s.isOwn(pin) {
+		if !slices.ContainsFunc(stores, func(store *state.Store) bool { return s.reaches(store, pin) }) {
 			locations = append(locations, pin.Location)
 		}
 	}
@@ -139,7 +165,11 @@ func (s *Stack) CheckPins(ctx context.Context, h *state.Handle) error {
 	case !h.Snapshot().Exists || len(s.ownPins()) > 0 || s.Estate.Scope.At != "":
 		return nil
 	}
-	return fault.New(fault.Unpinned, "%s is not pinned; %s has only %s", h, pins.FileName, strings.Join(s.OtherLocations(), ", ")).
+	stray := s.strayLocations()
+	if len(stray) == 0 {
+		return nil
+	}
+	return fault.New(fault.Unpinned, "%s is not pinned; %s has only %s", h, pins.FileName, strings.Join(stray, ", ")).
 		WithHint("Nothing was changed. Check the backend's settings. %s", lineage.RepinHint)
 }
 

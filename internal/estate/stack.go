@@ -3,7 +3,10 @@ package estate
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/keys"
 	"github.com/tofuseal/tofuseal/internal/lineage"
 	"github.com/tofuseal/tofuseal/internal/readers"
@@ -19,6 +22,8 @@ type Stack struct {
 	Target targets.Target
 	// Environment is the way in which the stack is run. It is empty for a stack that has only one.
 	Environment string
+	// Directory is nil for a file or URL, and for a stack that cannot be read.
+	Directory *Directory
 	// Keys has the configuration too, with this stack's own edits, saved or not.
 	Keys  *keys.Stack
 	Store *state.Store
@@ -29,9 +34,14 @@ type Stack struct {
 	// Arrivals has where each state came from, if this run moved it.
 	Arrivals map[*state.Handle]Arrival
 
-	files *stack.Files
-	// edited is set once the configuration that the run found has proved not to do.
-	edited   bool
+	env environments.Environment
+	// mayBeNew is set if the user has not named this very stack, so that having no state is no failure.
+	mayBeNew bool
+	// unlisted is set if the store may have workspaces that it refused to list.
+	unlisted bool
+	files    *stack.Files
+	planned  []*configedit.Edit
+	saved    *atomic.Bool
 	lockFile lockFile
 	// twin is set if an earlier target has the very same backend.
 	twin bool
@@ -54,7 +64,10 @@ type Arrival struct {
 
 // NewStack reads nothing.
 func (e *Estate) NewStack(target targets.Target) *Stack {
-	return &Stack{Estate: e, Target: target, Keys: &keys.Stack{Keyring: e.Keyring}, files: e.Editor.Original}
+	return &Stack{
+		Estate: e, Target: target, Keys: &keys.Stack{Keyring: e.Keyring},
+		files: e.Editor.Original, mayBeNew: target.Found, saved: &atomic.Bool{},
+	}
 }
 
 // Name is how reports call the stack.
@@ -69,11 +82,11 @@ func (s *Stack) Detached() bool { return s.Target.Dir == "" }
 // Files shows the files with this stack's own edits.
 func (s *Stack) Files() *stack.Files { return s.files }
 
-// Edited reports whether a step has planned an edit to the configuration.
-func (s *Stack) Edited() bool { return s.edited }
+// Narrowed reports whether --workspace leaves some out, or may.
+func (s *Stack) Narrowed() bool { return len(s.States) < len(s.All) || s.unlisted }
 
-// Narrowed reports whether --workspace leaves some out.
-func (s *Stack) Narrowed() bool { return len(s.States) < len(s.All) }
+// MayBeNew reports whether a pattern or a search for environments led to the stack, rather than the user.
+func (s *Stack) MayBeNew() bool { return s.mayBeNew }
 
 // State returns nil for a workspace that the stack does not have.
 func (s *Stack) State(name string) *state.Handle {
@@ -86,7 +99,7 @@ func (s *Stack) State(name string) *state.Handle {
 // NewHandle returns a workspace of any store, with this stack's keys.
 func (s *Stack) NewHandle(store *state.Store, workspace string) (*state.Handle, error) {
 	inputs := s.Estate.Options.Inputs
-	target := state.Target{Name: s.Name(), Location: s.Target.Location, HasInputs: len(inputs.BackendConfig)+len(inputs.Variables) > 0}
+	target := state.Target{Name: s.Name(), Environment: s.Environment, Location: s.Target.Location, HasInputs: len(inputs.BackendConfig)+len(inputs.Variables) > 0}
 	return store.Handle(workspace, s.Keys.For(workspace), target)
 }
 

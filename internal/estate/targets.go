@@ -6,13 +6,15 @@ import (
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/targets"
+	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
 // Stacks expands and filters the command line's arguments. The shard is nil without --shard.
-func (e *Estate) Stacks(ctx context.Context, arguments []string) (stacks []*Stack, _ *report.Shard, _ error) {
+func (e *Estate) Stacks(ctx context.Context, arguments []string) ([]*Stack, *report.Shard, error) {
 	found, err := e.finder.ExpandAll(ctx, arguments)
 	if err == nil {
 		found, err = e.Options.Filter.Match(found)
@@ -27,10 +29,12 @@ func (e *Estate) Stacks(ctx context.Context, arguments []string) (stacks []*Stac
 	if err == nil && e.Scope.OneTarget && len(found) > 1 {
 		err = fault.New(fault.Usage, "this command takes one stack, file or URL, and was given %d", len(found))
 	}
-	for _, target := range found {
-		stacks = append(stacks, e.NewStack(target))
+	if err != nil {
+		return nil, nil, err
 	}
-	return stacks, shard, err
+	byTarget := make([][]*Stack, len(found))
+	workers.Each(found, e.Pool.Size(), func(i int, t targets.Target) { byTarget[i] = e.stacksOf(ctx, t) })
+	return slices.Concat(byTarget...), shard, nil
 }
 
 // Expand returns the targets of one argument, with no filter.
@@ -47,7 +51,7 @@ func (e *Estate) checkForMany(all []targets.Target) error {
 				WithHint("Nothing was changed. Put %s in the URL, as in s3://bucket/%[1]s/terraform.tfstate.", targets.StackPlaceholder)
 		}
 	}
-	for _, file := range e.Options.Inputs.Files() {
+	for _, file := range environments.Shared(e.Options.Inputs).Files() {
 		mayHave := func(t targets.Target) bool { return !t.Found || disk.Exists(disk.From(t.Dir, file)) }
 		if len(stacks) > 0 && !slices.ContainsFunc(stacks, mayHave) && !disk.Exists(file) {
 			return fault.New(fault.Usage, "%s is neither in the working directory nor in any of the stacks", file)

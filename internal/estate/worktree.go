@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
@@ -19,7 +20,7 @@ func (e *Estate) Tree(root string) (*stack.Tree, error) { return e.finder.Tree(r
 
 // inputsOf returns what a stack is loaded with.
 func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.Inputs, err error) {
-	if inputs = e.Options.Inputs; t.Found {
+	if inputs = environments.Shared(e.Options.Inputs); t.Found {
 		inputs = inputs.AmongMany(t.Dir, e.states.Backends)
 	}
 	inputs.Backends = e.states.Backends
@@ -37,31 +38,40 @@ func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.I
 
 // LocalStates returns the files that the module in dir keeps a state in. It is empty for one that cannot be read.
 func (e *Estate) LocalStates(ctx context.Context, dir string) (paths []string) {
-	store := e.plainStore(dir)
-	if store == nil || !store.Traits.Local {
-		return nil
-	}
-	workspaces, _ := store.Workspaces(ctx)
-	for _, workspace := range workspaces {
-		if id, err := store.ID(workspace); err == nil {
-			paths = append(paths, id.Location)
+	for _, store := range e.plainStores(dir) {
+		if !store.Traits.Local {
+			continue
+		}
+		workspaces, _ := store.Workspaces(ctx)
+		for _, workspace := range workspaces {
+			if id, err := store.ID(workspace); err == nil {
+				paths = append(paths, id.Location)
+			}
 		}
 	}
 	return paths
 }
 
-// plainStore opens the backend that a directory has with no flags. It is nil if that cannot be read.
-func (e *Estate) plainStore(dir string) *state.Store {
-	module, err := stack.Load(e.Editor.Current, dir, stack.Inputs{Backends: e.states.Backends})
+// plainStores opens the backends that a directory has with no flags and no wrapper, as far as they can be read.
+func (e *Estate) plainStores(dir string) (stores []*state.Store) {
+	files := e.Editor.Current
+	config, err := stack.Load(files, dir, stack.Inputs{Backends: e.states.Backends})
 	if err != nil {
 		return nil
 	}
-	config, err := module.Backend(e.Editor.Current)
-	if err != nil {
-		return nil
+	if d, err := e.environmentsOf(files, config); err == nil {
+		for _, w := range e.writersOf(files, d) {
+			if w.store != nil {
+				stores = append(stores, w.store)
+			}
+		}
 	}
-	store, _ := e.states.Open(config, dir)
-	return store
+	if saved, ok := config.SavedBackend(); ok && len(stores) == 0 {
+		if store, err := e.states.Open(saved, dir); err == nil {
+			stores = append(stores, store)
+		}
+	}
+	return stores
 }
 
 // declaredStore returns the backend of the stack in the work tree that keeps a
@@ -76,8 +86,8 @@ func (e *Estate) declaredStore(url *state.Store, workspace string) (found *state
 			}
 		}
 		for _, dir := range dirs {
-			if store := e.plainStore(dir); store != nil && !stack.IsUnit(dir) {
-				stores = append(stores, store)
+			if !stack.IsUnit(dir) {
+				stores = append(stores, e.plainStores(dir)...)
 			}
 		}
 		return stores, nil

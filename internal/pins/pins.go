@@ -35,9 +35,10 @@ type Pins []Pin
 
 // File is the whole document.
 type File struct {
-	FormatVersion int     `json:"format_version"`
-	Pins          Pins    `json:"pins"`
-	Sources       Sources `json:"sources,omitempty"`
+	FormatVersion int           `json:"format_version"`
+	Pins          Pins          `json:"pins"`
+	Sources       Sources       `json:"sources,omitempty"`
+	Environments  []Environment `json:"environments,omitempty"`
 }
 
 // Parse reads the file. name is for messages.
@@ -58,7 +59,8 @@ func (f File) Encode() ([]byte, error) {
 	slices.SortFunc(sorted, func(a, b Pin) int {
 		return cmp.Or(cmp.Compare(a.Location, b.Location), cmp.Compare(a.Server, b.Server))
 	})
-	return versioned.Encode(File{formatVersion, sorted, f.Sources})
+	environments := slices.SortedFunc(slices.Values(f.Environments), func(a, b Environment) int { return cmp.Compare(a.Name, b.Name) })
+	return versioned.Encode(File{formatVersion, sorted, f.Sources, environments})
 }
 
 // Find returns the pin of a location. One server can have several addresses, as

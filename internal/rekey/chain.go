@@ -73,7 +73,7 @@ func keyInFront(s *estate.Stack, present []*state.Handle, encrypting bool) Desir
 	return func(in *stack.Stack) (stack.DesiredEncryption, error) {
 		former, given := in.Encryption.Targets[encryption.State].Methods(), s.Keys.Given.Key != nil
 		p := newPrimary{everyPlan: encrypting && given}
-		p.acceptPlaintext = anyPlain && encrypting || len(former) == 0 && (anyPlain || s.Narrowed() || !s.Store.Fixed())
+		p.acceptPlaintext = anyPlain && encrypting || len(former) == 0 && (anyPlain || s.Narrowed() || !s.Store.Fixed() || s.Environment != "")
 		if !given {
 			p.address = former[0]
 			return p.over(in.Encryption), nil

@@ -27,13 +27,8 @@ func CheckDrop(ctx context.Context, s *estate.Stack, results *estate.Results, pr
 	if err := s.FindReaders(ctx); err != nil || len(target.Fallbacks) == 0 {
 		return err
 	}
-	if !s.Store.Fixed() && !s.Estate.Options.LastLocation {
-		others := "No other location is pinned."
-		if locations := s.OtherLocations(); len(locations) > 0 {
-			others = "Also pinned: " + strings.Join(locations, ", ") + "."
-		}
-		return fault.New(fault.OtherLocations, "the backend block is partial or computed, so this directory may serve other locations that still need the fallback").
-			WithHint("%s Run the same command for each, and pass --last-location with the last.", others)
+	if err := checkLocations(s); err != nil {
+		return err
 	}
 	// tofu makes a key even to read, so decrypting alone proves too little.
 	results.ForEachState(ctx, present, func(ctx context.Context, h *state.Handle, _ *report.Result) error {
@@ -45,6 +40,29 @@ func CheckDrop(ctx context.Context, s *estate.Stack, results *estate.Results, pr
 	})
 	results.AbortIfAnyFailed()
 	return nil
+}
+
+// checkLocations waits for the locations that this run has not read, unless the user vouches for them.
+func checkLocations(s *estate.Stack) error {
+	names, open := s.Unchecked()
+	switch {
+	case len(names) == 0 && !open:
+		return nil
+	case s.Estate.Options.LastLocation:
+		if len(names) > 0 {
+			s.Estate.Console.SayOnce("%s: with --last-location, you vouch that these need no fallback: %s.", s.Name(), strings.Join(names, ", "))
+		}
+		return nil
+	case open:
+		others := "No other location is pinned."
+		if len(names) > 0 {
+			others = "Not checked: " + strings.Join(names, ", ") + "."
+		}
+		return fault.New(fault.OtherLocations, "the backend block is partial or computed, so this directory may serve other locations that still need the fallback").
+			WithHint("%s Run the same command for each, and pass --last-location with the last; or name them all with {env} in one run.", others)
+	}
+	return fault.New(fault.OtherLocations, "these were not checked, and may still need the fallback: %s", strings.Join(names, ", ")).
+		WithHint("Cover them in one run. If that cannot be done, run the same command for each, and pass --last-location with the last.")
 }
 
 // DropFallbacks edits the stacks that have passed CheckDrop in that step, and every step after it.
@@ -109,16 +127,25 @@ func drop(s *estate.Stack, results *estate.Results) (changed bool, err error) {
 type sharerCheck struct {
 	// passed tells, by directory, whether a stack of this run can do without its fallbacks.
 	passed map[string]bool
+	// failed has, by directory, the environments that cannot.
+	failed map[string][]string
 	// lacking remembers, by shared file, the stacks that have not passed.
 	lacking map[string][]string
 }
 
 func newSharerCheck(step string, records []*estate.Record) sharerCheck {
-	c := sharerCheck{map[string]bool{}, map[string][]string{}}
+	c := sharerCheck{map[string]bool{}, map[string][]string{}, map[string][]string{}}
 	for _, record := range records {
 		s := record.Stack
-		stateless := record.Outcome() == report.Absent && len(record.Rows()) > 0 && !s.Narrowed() && s.Store.Fixed()
-		c.passed[s.Target.Dir] = stateless || record.Passed(step) != nil && !record.Stopped()
+		passed := record.Passed(step) != nil && !record.Stopped()
+		if record.Outcome() == report.Absent && len(record.Rows()) > 0 && !s.Narrowed() {
+			names, open := s.Unchecked()
+			passed = len(names) == 0 && !open || s.Estate.Options.LastLocation
+		}
+		if !passed {
+			c.failed[s.Target.Dir] = append(c.failed[s.Target.Dir], s.Environment)
+		}
+		c.passed[s.Target.Dir] = len(c.failed[s.Target.Dir]) == 0
 	}
 	delete(c.passed, unseenStacks)
 	return c
@@ -127,6 +154,10 @@ func newSharerCheck(step string, records []*estate.Record) sharerCheck {
 func (c sharerCheck) check(s *estate.Stack) error {
 	if !hasFallbacks(s.Config()) {
 		return nil
+	}
+	if failed := c.failed[s.Target.Dir]; len(failed) > 0 {
+		return fault.New(fault.OtherLocations, "these environments may still need the fallback: %s", strings.Join(failed, ", ")).
+			WithHint("It goes when they all pass in one run. If they need different logins, run each with --env, and pass --last-location with the last.")
 	}
 	files, err := sharedFiles(s)
 	for path, sharers := range files {

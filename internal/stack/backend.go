@@ -123,7 +123,11 @@ func (s *Stack) overrides(files *Files, b Backend) (hclargs.Values, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(s.inputs.BackendConfig) > 0 && !s.isForOthers(b, given) {
+	if saved, ok := s.SavedBackend(); ok && s.inputs.Saved == SavedUnder && saved.Type == b.Type {
+		// An edit to the block since then counts.
+		return saved.Args.Without(slices.Collect(maps.Keys(b.Args))...).With(flags).With(given), nil
+	}
+	if s.inputs.Saved != SavedIfAlone || len(s.inputs.BackendConfig) > 0 && !s.isForOthers(b, given) {
 		return flags.With(given), nil
 	}
 	return s.withSaved(b, flags)

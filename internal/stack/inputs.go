@@ -26,6 +26,8 @@ type Inputs struct {
 	Generated *Generated
 	// IsShared, if set, reports whether other stacks link to the file at a real path.
 	IsShared func(path string) bool
+	// Saved says what becomes of the settings that "tofu init" saved.
+	Saved SavedUse
 	// AssumeTofu lets a stack get an encryption block although its files say that Terraform runs it.
 	AssumeTofu bool
 	// Backends tells which arguments make a location. Without it, all of them do.
@@ -54,6 +56,15 @@ func (in Inputs) AmongMany(dir string, table backends.Table) Inputs {
 	in.Variables = slices.DeleteFunc(slices.Clone(in.Variables), func(v VariableInput) bool { return v.IsFile && missing(v.Text) })
 	in.BackendConfig = slices.DeleteFunc(slices.Clone(in.BackendConfig), func(item string) bool { return !isPair(item) && missing(item) })
 	in.Backends, in.amongMany = table, true
+	return in
+}
+
+// IsAmongMany reports whether the inputs come from AmongMany.
+func (in Inputs) IsAmongMany() bool { return in.amongMany }
+
+// ForOne returns the inputs as meant for this very stack.
+func (in Inputs) ForOne() Inputs {
+	in.amongMany = false
 	return in
 }
 

@@ -41,7 +41,7 @@ type Handle struct {
 
 // Target is how the command line led to a state, so that a message can say how to reach it again.
 type Target struct {
-	Name string
+	Name, Environment string
 	// Location is the file or URL as it was typed. It may hold credentials.
 	Location string
 	// HasInputs is set if variables or backend settings were given.

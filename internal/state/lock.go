@@ -190,6 +190,9 @@ func (h *Handle) errHeld(holder backends.LockInfo) error {
 // unlockCommand repeats no login, query or variable, since any of them may be secret.
 func (h *Handle) unlockCommand(id string) string {
 	words := []string{"tofuseal", "unlock", id, h.target.Name}
+	if h.target.Environment != "" {
+		words = append(words, "--env", h.target.Environment)
+	}
 	if h.Store.Named != "" {
 		words = append(words, "--at", backends.Redact(h.Store.Named))
 	}

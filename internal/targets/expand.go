@@ -129,6 +129,16 @@ func (f Finder) stacksBelow(dir string) (targets []Target, _ error) {
 			f.Console.Say("Skipping %s, which looks like a template. Name it to include it.", nameOf(found))
 		}
 	}
+	for _, found := range tree.UnusedModules() {
+		if disk.Within(base, found) {
+			f.Console.Say("Skipping %s, which looks like a module that nothing calls. Name it to include it.", nameOf(found))
+		}
+	}
+	for _, found := range tree.Ungenerated() {
+		if disk.Within(base, found.Dir) {
+			f.Console.Warn("%s is not covered: %s has not generated its backend. Run `%s` first.", nameOf(found.Dir), found.Tool, found.Command)
+		}
+	}
 	for _, found := range stacks {
 		if disk.Within(base, found) {
 			targets = append(targets, Target{Name: nameOf(found), Dir: found, Base: base, Found: true})
