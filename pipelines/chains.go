@@ -13,13 +13,15 @@ import (
 // Encrypt takes plaintext states all the way to enforced encryption.
 func Encrypt(check verifylineage.Step, step encrypt.Step) Pipeline {
 	check.Optional = true
-	return chain("run encrypt",
+	pipeline := chain("run encrypt",
 		check,
 		step, // Edits the configuration and the readers; backs up and encrypts each plaintext state.
 		reencrypt.Step{ConfigOnly: step.ConfigOnly}, // Backs up and rewrites those that were under another key.
 		dropfallback.Step{},                         // Only checks here. It edits last, if the next step passes too.
 		verifydecrypt.Step{},
 	)
+	pipeline.ChecksPermissions = true
+	return pipeline
 }
 
 // Rotate puts states under a new key or key version, and drops the old one from the configuration.

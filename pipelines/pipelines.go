@@ -14,7 +14,10 @@ import (
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/keys"
+	"github.com/tofuseal/tofuseal/internal/leftovers"
 	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/targets"
 	builtinproviders "github.com/tofuseal/tofuseal/keyproviders/builtin"
 	"github.com/tofuseal/tofuseal/steps"
 	"github.com/tofuseal/tofuseal/steps/pull"
@@ -34,6 +37,8 @@ type Pipeline struct {
 	// ReportsBackups starts the report with a "backup" row for each state, which names the backup that a step took.
 	ReportsBackups  bool
 	CountsPlaintext bool
+	// ChecksPermissions ends a dry run with a test, on scratch keys, of all that the real run needs to be allowed.
+	ChecksPermissions bool
 }
 
 // Single is the pipeline of one step.
@@ -43,6 +48,10 @@ func Single(step steps.Step) Pipeline { return Pipeline{Name: step.Name(), Steps
 type (
 	Options  = estate.Options
 	Keys     = keys.Flags
+	Inputs   = stack.Inputs
+	Variable = stack.VariableInput
+	Filter   = targets.Filter
+	Where    = leftovers.Options
 	Services = estate.Services
 	Report   = report.Report
 	Result   = report.Result

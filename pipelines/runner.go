@@ -158,6 +158,11 @@ func (p Pipeline) finish(ctx context.Context, run steps.Run, arguments []string)
 		if i := slices.IndexFunc(record.Steps, (*estate.Results).Stopped); i >= 0 {
 			record.Steps = record.Steps[:i+1]
 		}
+	}
+	if p.ChecksPermissions && run.Estate.Options.DryRun && ctx.Err() == nil {
+		checkPermissions(ctx, run.Estate, run.Records)
+	}
+	for _, record := range run.Records {
 		r.Results = append(r.Results, record.Rows()...)
 	}
 	r.Results = append(r.Results, run.Rows...)

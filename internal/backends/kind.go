@@ -57,6 +57,8 @@ type Settings struct {
 	Alternate hclargs.Values
 	// Dir is the stack's directory, where relative paths start.
 	Dir string
+	// FromURL says that Args may lack settings that the stack's block has.
+	FromURL bool
 	// Cache lasts for the run. Clients and logins belong in it, keyed so that a
 	// thousand stacks in one bucket share them.
 	Cache *memo.Cache

@@ -80,6 +80,18 @@ type Scratcher interface {
 	Scratch(name string) (Scratch, error)
 }
 
+// WriteChecker is a StateClient that can test its permissions at its very location, and change nothing.
+type WriteChecker interface {
+	// CheckWrite returns what would stop a write. It has fault.Unsupported if this particular server cannot tell.
+	CheckWrite(ctx context.Context) []error
+}
+
+// Comparer is a Scratch that may check a write's condition itself, where the store does not.
+type Comparer interface {
+	// Compared reports whether a write so far was compared first, and then made with no condition.
+	Compared() bool
+}
+
 // Scratch is a StateClient for tests of the store.
 type Scratch interface {
 	StateClient

@@ -76,7 +76,9 @@ func subjectsOf(results []*Result) string {
 	for _, own := range groups(results, stackOf) {
 		var workspaces []string
 		for _, result := range own {
-			workspaces = append(workspaces, result.Workspace)
+			if result.Workspace != "" && !slices.Contains(workspaces, result.Workspace) {
+				workspaces = append(workspaces, result.Workspace)
+			}
 		}
 		subject := cmp.Or(own[0].Stack, "tofuseal")
 		if names := strings.Join(workspaces, ", "); names != "" {

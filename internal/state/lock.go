@@ -19,6 +19,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fence"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/web"
 )
 
 // ownOperation starts the operation of every lock that tofuseal takes.
@@ -56,12 +57,13 @@ func (h *Handle) withLock(ctx context.Context, request lockRequest, work func(wa
 		return err
 	}
 	// Even a failed request may have arrived.
+	var unanswered web.Unanswered
 	defer func() {
 		if err != nil || !request.stays {
-			err = h.unlock(ctx, request.info, err)
+			err = h.unlock(ctx, request.info, unanswered.Any(), err)
 		}
 	}()
-	waited, err := h.lock(ctx, request)
+	waited, err := h.lock(unanswered.Watch(ctx), request)
 	if err != nil {
 		return err
 	}
@@ -112,10 +114,13 @@ func isSameLock(a, b backends.LockInfo) bool {
 }
 
 // unlock adds to cause that the lock may be left, with the command that frees it.
-func (h *Handle) unlock(ctx context.Context, info backends.LockInfo, cause error) error {
+func (h *Handle) unlock(ctx context.Context, info backends.LockInfo, unanswered bool, cause error) error {
 	ctx, cancel := limits.CleanupContext(ctx)
 	defer cancel()
-	err := h.client.Unlock(ctx)
+	id, err := info.ID, h.client.Unlock(ctx)
+	if err == nil && unanswered {
+		id, err = h.freeLateLock(ctx, info)
+	}
 	if err == nil {
 		return cause
 	}
@@ -125,8 +130,34 @@ func (h *Handle) unlock(ctx context.Context, info backends.LockInfo, cause error
 	if cause != nil && !fault.Is(cause, fault.Locked) {
 		reason = fault.ReasonOf(cause)
 	}
-	hint := fmt.Sprintf("The state is whole. If its lock is still held, free it with:  %s\nThen run the same command again.", h.unlockCommand(info.ID))
+	hint := fmt.Sprintf("The state is whole. If its lock is still held, free it with:  %s\nThen run the same command again.", h.unlockCommand(id))
 	return fault.New(reason, "%w", errors.Join(cause, err)).WithHint("%s", strings.TrimSpace(hint+"\n"+fault.HintOf(cause)))
+}
+
+// lateLockWait is how long after the unlock a request that got no answer is looked for.
+const lateLockWait = time.Second
+
+// freeLateLock frees the lock that an unanswered request has taken since the unlock.
+// Such a request can come later still, so the user is told how to free its lock.
+func (h *Handle) freeLateLock(ctx context.Context, info backends.LockInfo) (id string, _ error) {
+	select {
+	case <-time.After(lateLockWait):
+	case <-ctx.Done():
+	}
+	// Where the store does not tell the holder, ForceUnlock still frees no lock but ours.
+	id = info.ID
+	holder, err := h.Holder(ctx)
+	if holder != nil && isSameLock(*holder, info) {
+		id = cmp.Or(holder.ID, id)
+	}
+	if holder != nil || err != nil {
+		if err := h.ForceUnlock(ctx, id); err != nil && !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Locked) {
+			return id, err
+		}
+	}
+	h.Store.services.Console.Warn("a request to lock %s got no answer, and may still arrive. If tofu finds this run's lock there, free it with:  %s",
+		h, h.unlockCommand(info.ID))
+	return id, nil
 }
 
 // AwaitEarlierRun is for a state that needs no write. The run that wrote it may
@@ -189,18 +220,15 @@ func (h *Handle) errHeld(holder backends.LockInfo) error {
 
 // unlockCommand repeats no login, query or variable, since any of them may be secret.
 func (h *Handle) unlockCommand(id string) string {
-	words := []string{"tofuseal", "unlock", id, h.target.Name}
+	words := []string{"tofuseal", "unlock", hclargs.ShellWord(id), hclargs.ShellWord(h.target.Name)}
 	if h.target.Environment != "" {
-		words = append(words, "--env", h.target.Environment)
+		words = append(words, "--env", hclargs.ShellWord(h.target.Environment))
 	}
 	if h.Store.Named != "" {
-		words = append(words, "--at", backends.Redact(h.Store.Named))
+		words = append(words, "--at", hclargs.ShellWord(backends.Redact(h.Store.Named)))
 	}
 	if h.Workspace != backends.DefaultWorkspace {
-		words = append(words, "--workspace", h.Workspace)
-	}
-	for i, word := range words {
-		words[i] = hclargs.ShellWord(word)
+		words = append(words, "--workspace", hclargs.ShellWord(h.Workspace))
 	}
 	if given := cmp.Or(h.Store.Named, h.target.Location); given != backends.Redact(given) {
 		words = append(words, "# with the URL's login and query")

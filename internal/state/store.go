@@ -27,11 +27,15 @@ type Store struct {
 
 // Open contacts nothing. Relative paths start in dir.
 func (s *Services) Open(config stack.Backend, dir string) (*Store, error) {
+	return s.open(config, dir, false)
+}
+
+func (s *Services) open(config stack.Backend, dir string, fromURL bool) (*Store, error) {
 	kind, err := s.Backends.ByType(config.Type)
 	if err != nil {
 		return nil, err
 	}
-	backend, err := kind.Open(backends.Settings{Args: config.Args, Dir: dir, Cache: s.Cache})
+	backend, err := kind.Open(backends.Settings{Args: config.Args, Dir: dir, FromURL: fromURL, Cache: s.Cache})
 	if err != nil && config.Position != "" {
 		wrapped := fault.New(fault.ReasonOf(err), "%s: backend %q: %w", config.Position, config.Type, err)
 		if fault.HintOf(err) == "" && !config.Spells(kind) {
@@ -49,7 +53,7 @@ func (s *Services) Open(config stack.Backend, dir string) (*Store, error) {
 
 // OpenAddress opens what a URL stands for.
 func (s *Services) OpenAddress(address backends.Address, dir string) (*Store, error) {
-	store, err := s.Open(stack.Backend{Type: address.Type, Args: address.Defaults.With(address.Args)}, dir)
+	store, err := s.open(stack.Backend{Type: address.Type, Args: address.Defaults.With(address.Args)}, dir, true)
 	if err == nil {
 		store.LockingUnknown = address.LockingUnknown
 	}

@@ -48,6 +48,7 @@ func (l *limiter) roundTrip(next http.RoundTripper, request *http.Request) (*htt
 			return nil, err
 		}
 		response, err := send()
+		noteUnanswered(request, response, err)
 		if err != nil {
 			return nil, err
 		}

@@ -39,7 +39,8 @@ type config struct {
 }
 
 type backend struct {
-	bucket string
+	fromURL bool
+	bucket  string
 	// prefix is empty or ends with "/".
 	prefix     string
 	server     string
@@ -84,7 +85,7 @@ func open(settings backends.Settings) (*backend, error) {
 	if strings.ContainsAny(c.Bucket, "/: ") {
 		return nil, fault.New(fault.Config, `"bucket" must be a bare name, with no "gs://" and no path`)
 	}
-	b := &backend{bucket: c.Bucket, loginHint: settings.LoginHint(gcplogin.Hint, "access_token")}
+	b := &backend{bucket: c.Bucket, fromURL: settings.FromURL, loginHint: settings.LoginHint(gcplogin.Hint, "access_token")}
 	// tofu cleans the path of each object, so "/a//b/" is the folder "a/b".
 	if folder := path.Clean(strings.TrimLeft(c.Prefix, "/")); folder != "." {
 		b.prefix = folder + "/"

@@ -41,7 +41,11 @@ func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Obje
 			return err
 		}
 	}
-	_, err = s.upload(ctx, s.name, data, generation, s.encryption)
+	e, err := s.encryptionOver(ctx, over)
+	if err != nil {
+		return err
+	}
+	_, err = s.upload(ctx, s.name, data, generation, e)
 	if fault.Is(err, fault.Conflict) {
 		return fault.New(fault.Conflict, "the state changed after it was read: %w", err)
 	}

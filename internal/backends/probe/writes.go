@@ -44,6 +44,9 @@ func (p Prober) writes(ctx context.Context, client backends.StateClient) (string
 	case !fault.Is(err, fault.Conflict):
 		return "", err
 	}
+	if comparer, ok := client.(backends.Comparer); ok && comparer.Compared() {
+		return "conditional writes: the store has none; tofuseal compares and then writes, so only the lock excludes a rival", nil
+	}
 	return "conditional writes: honoured", nil
 }
 

@@ -45,6 +45,9 @@ type backend struct {
 	connect func() (*connection, error)
 	// alternate differs only in its customer key. It is nil unless that key is being changed.
 	alternate *backend
+	fromURL   bool
+	// compared, which only a scratch key has, is set once a write has gone without its condition.
+	compared *bool
 }
 
 func open(settings backends.Settings) (*backend, error) {
@@ -52,7 +55,7 @@ func open(settings backends.Settings) (*backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{config: c, cache: settings.Cache}
+	b := &backend{config: c, cache: settings.Cache, fromURL: settings.FromURL}
 	b.connect = sync.OnceValues(b.newConnection)
 	if settings.Alternate == nil {
 		return b, nil

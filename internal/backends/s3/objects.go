@@ -135,14 +135,8 @@ func (b *backend) put(ctx context.Context, key string, data []byte, tags map[str
 	if when.absent {
 		input.IfNoneMatch = new("*")
 	}
-	switch {
-	case b.CustomerKey != "":
-		input.SSECustomerAlgorithm, input.SSECustomerKey, input.SSECustomerKeyMD5 = b.customerHeaders()
-	case b.KMSKey != "":
-		input.ServerSideEncryption, input.SSEKMSKeyId = types.ServerSideEncryptionAwsKms, &b.KMSKey
-	case b.Encrypt:
-		input.ServerSideEncryption = types.ServerSideEncryptionAes256
-	}
+	input.SSECustomerAlgorithm, input.SSECustomerKey, input.SSECustomerKeyMD5 = b.customerHeaders()
+	input.ServerSideEncryption, input.SSEKMSKeyId = b.serverEncryption()
 	var options []func(*s3.Options)
 	if !b.SkipChecksum {
 		sum := sha256.Sum256(data)

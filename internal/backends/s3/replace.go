@@ -39,6 +39,9 @@ func (b *backend) replace(ctx context.Context, key string, data []byte, tags map
 		case b.lacksConditions(refusal):
 			// The comparison above is all that such a store allows.
 			when = condition{}
+			if b.compared != nil {
+				*b.compared = true
+			}
 		default:
 			return refusal
 		}

@@ -12,8 +12,12 @@ type scratch struct{ *stateClient }
 
 // Scratch extends the state's key, so that a policy for that prefix covers it.
 func (b *backend) Scratch(name string) (backends.Scratch, error) {
-	return scratch{&stateClient{backend: b, key: b.Key + "." + name, probe: true}}, nil
+	own := *b
+	own.compared = new(bool)
+	return scratch{&stateClient{backend: &own, key: b.Key + "." + name, probe: true}}, nil
 }
+
+func (s scratch) Compared() bool { return *s.backend.compared }
 
 func (s scratch) Remove(ctx context.Context) error {
 	b := s.backend

@@ -53,7 +53,10 @@ func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Obje
 
 // writeObject returns the SDK's errors.
 func (s *stateClient) writeObject(ctx context.Context, data []byte, over backends.Object) error {
-	b := s.backend
+	b, err := s.backend.keepingServerKey(ctx, s.key, over)
+	if err != nil {
+		return err
+	}
 	// With no lock the condition is the only guard, and other stores than AWS may
 	// ignore it: MinIO does if the object is gone, and some always do.
 	if !s.locked && !s.probe && b.server() != "" {

@@ -94,12 +94,11 @@ func TestEachStepAloneIsSafeToRunTwice(t *testing.T) {
 func TestADryRunOfAChainShowsEveryStep(t *testing.T) {
 	t.Parallel()
 	stack, bucket, key := onS3(t, "default")
-	files := stack.Files()
-	bucket.Take()
+	files, contents := stack.Files(), bucket.Contents()
 	report := stack.Report(0, "run", "encrypt", ".", "--dry-run", "--key", key)
 	assert.Equal(t, []string{"would-change", "unchanged unpinned", "would-change", "unchanged", "would-change", "unchanged"}, report.Outcomes())
 	assert.Contains(t, report.Messages, "+      enforced = true")
-	assert.Zero(t, bucket.Count("PutObject", "DeleteObject"))
+	assert.Equal(t, contents, bucket.Contents())
 	assert.Equal(t, files, stack.Files())
 }
 
