@@ -1,4 +1,4 @@
-package purge
+package leftovers
 
 import (
 	"testing"
