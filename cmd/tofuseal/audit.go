@@ -81,6 +81,8 @@ func (in *invocation) writeAudit(found *audit.Report) error {
 func (in *invocation) sayWhatRemains(r *report.Report) {
 	listed := func(result *report.Result) bool { return result.Outcome == report.WouldChange }
 	switch {
+	case r.Command == "retire":
+		in.sayWhatToKeep(r)
 	case r.Remaining != nil:
 		fmt.Fprintf(in.stderr, "\n%s\n", r.Remaining)
 	case in.onlyLists && slices.ContainsFunc(r.Results, listed):

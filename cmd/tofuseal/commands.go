@@ -33,6 +33,7 @@ func (in *invocation) commands() []*cli.Command {
 		in.restore(),
 		in.decrypt(),
 		in.purge(),
+		in.retire(),
 		in.audit(),
 		in.status(),
 		in.pull(),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/limits"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
@@ -99,3 +100,15 @@ func (m *Method) MayHaveWritten(ctx context.Context, file *statefile.File) (bool
 	}
 	return false, nil
 }
+
+// SharedSealer is a sealer for trials of the method. Equal methods share one for the run.
+func (m *Method) SharedSealer(ctx context.Context) (*Sealer, error) {
+	fingerprint, err := m.Fingerprint()
+	if err != nil {
+		return nil, err
+	}
+	return memo.Get(m.keyring.cache, fingerprint, func() (*Sealer, error) { return m.NewSealer(ctx) })
+}
+
+// Opened describes what the sealer writes. It has no payload.
+func (s *Sealer) Opened() Opened { return Opened{Method: s.Method, Keys: s.Keys} }

@@ -21,6 +21,9 @@ type OldVersion struct {
 	Err error
 }
 
+// Origin names the version in the manifest of its backup. place is its state's Stack.PinLocation.
+func (old *OldVersion) Origin(place string) string { return old.Kind + " " + old.ID + " of " + place }
+
 // Visit gets a version that has content, with a handle that is its own for the call.
 type Visit func(ctx context.Context, at *state.Handle, old *OldVersion, data []byte) error
 

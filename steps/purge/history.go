@@ -110,7 +110,7 @@ func (p *purger) purgeVersion(ctx context.Context, of, at *state.Handle, old *le
 	if old.Retention != "" {
 		return "", errRetained
 	}
-	origin := old.Kind + " " + old.ID + " of " + p.owner.Stack.PinLocation(at)
+	origin := old.Origin(p.owner.Stack.PinLocation(at))
 	return p.remove(of, old.Copy, func() (string, error) {
 		return p.deleter.DeleteVersion(ctx, at, old.Version, state.Copy{Origin: origin, Lineage: old.Lineage, Serial: old.Serial, Data: data})
 	})

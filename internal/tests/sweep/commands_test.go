@@ -3,6 +3,7 @@ package sweep
 import (
 	"slices"
 
+	"github.com/tofuseal/tofuseal/internal/leftovers"
 	"github.com/tofuseal/tofuseal/pipelines"
 	"github.com/tofuseal/tofuseal/steps"
 	"github.com/tofuseal/tofuseal/steps/backup"
@@ -13,6 +14,7 @@ import (
 	"github.com/tofuseal/tofuseal/steps/purge"
 	"github.com/tofuseal/tofuseal/steps/reencrypt"
 	"github.com/tofuseal/tofuseal/steps/restore"
+	"github.com/tofuseal/tofuseal/steps/retire"
 	"github.com/tofuseal/tofuseal/steps/unlock"
 	"github.com/tofuseal/tofuseal/steps/verifylineage"
 )
@@ -47,7 +49,8 @@ func (c command) pipeline(f flags) pipelines.Pipeline {
 	}
 	all := []steps.Step{
 		backup.Step{Keep: f.Keep}, verifylineage.Step{Pin: f.Pin}, encrypt.Step{}, reencrypt.Step{}, dropfallback.Step{}, decrypt.Step{},
-		restore.Step{From: f.From, Force: f.Force}, move, purge.Step{Yes: f.Yes}, unlock.Step{ID: f.LockID, At: f.At},
+		restore.Step{From: f.From, Force: f.Force}, move, purge.Step{Yes: f.Yes}, retire.Step{Yes: f.Yes, Where: leftovers.Options{From: f.From}},
+		unlock.Step{ID: f.LockID, At: f.At},
 	}
 	pipeline := pipelines.Single(all[slices.IndexFunc(all, func(step steps.Step) bool { return step.Name() == string(c) })])
 	pipeline.CountsPlaintext = c == "encrypt-with-fallback"

@@ -40,7 +40,7 @@ func sweep(t *testing.T, newStore func(testing.TB) site.Store) {
 	l, cases := newLab(t, newStore), 0
 	sample := l.newWorld(t, newStore(t), nil)
 	traits := sample.backend(sample.store.Type, sample.store.Args).Traits()
-	for _, s := range slices.Concat(scenarios, purges) {
+	for _, s := range slices.Concat(scenarios, purges, retirements) {
 		if s.chained && !traits.Local && !*everything || s.encrypts() && traits.RefusesEncryption != "" || s.name == "unlock" && faults.LockEndsWithProcess(sample.store.Type) {
 			continue
 		}
@@ -116,7 +116,7 @@ var earlier = condition{content: 1, serial: 4}
 
 // backupFile is the copy of the earlier state that tofu keeps beside a local one.
 func (s scenario) backupFile(w *world) string {
-	if w.store.Type != backends.LocalType || s.command == "purge" {
+	if w.store.Type != backends.LocalType || s.command == "purge" || s.command == "retire" {
 		return ""
 	}
 	return w.store.Args["path"].AsString() + ".backup"
@@ -170,6 +170,9 @@ var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --at (\S+))
 func (w *world) unlockAsTold(shown string) {
 	words := unlockCommand.FindStringSubmatch(strings.ReplaceAll(shown, "'", ""))
 	require.NotNil(w.t, words, shown)
+	if _, query, has := strings.Cut(w.store.URL, "?"); has && strings.Contains(shown, words[2]+" # with the URL's login and query") && words[2] != "" {
+		words[2] += "?" + query
+	}
 	r := w.mustRun("unlock", flags{LockID: words[1], At: words[2], Workspaces: strings.Fields(words[3])})
 	require.True(w.t, slices.ContainsFunc(r.Results, func(row *report.Result) bool { return row.Outcome == report.Changed }),
 		"the printed command frees nothing:\n%s", shown)

@@ -24,7 +24,7 @@ func (s scenario) requireWhole(w *world, done bool) {
 		}
 		live.locked, live.fenced = false, false
 		require.Contains(t, []view{before, after}, live)
-		if live.payload != before.payload && w.purgeable == nil {
+		if live.payload != before.payload && w.purgeable == nil && w.retirable == nil {
 			require.Contains(t, backedUp, before.payload, "the state was replaced with no backup")
 		}
 	}
@@ -45,6 +45,9 @@ func (s scenario) requireWhole(w *world, done bool) {
 	}
 	if w.purgeable != nil {
 		w.requirePurgedIntoBackups(done)
+	}
+	if w.retirable != nil {
+		w.requireNothingLost(done)
 	}
 	w.requireNoSecretIn(w.dir)
 	if !done {

@@ -71,6 +71,8 @@ type world struct {
 	workspaces  []string
 	// purgeable are the plaintext copies that purge starts with.
 	purgeable []string
+	// retirable are the payloads of the copies that retire starts with.
+	retirable []string
 }
 
 func (l *lab) newWorld(t testing.TB, store site.Store, workspaces []string) *world {
