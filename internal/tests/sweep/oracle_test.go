@@ -59,6 +59,9 @@ func (w *world) see(store site.Store, workspace string, chain encryption.Chain) 
 	if len(object.Data) > 0 {
 		v = w.open(chain, object.Data)
 	}
+	if w.probed && v.payload != "" {
+		v.payload = strings.TrimRight(v.payload, "\n") + "\n"
+	}
 	traits := w.backend(store.Type, store.Args).Traits()
 	if v.fenced && traits.RisingSerials {
 		file, _ := statefile.Parse([]byte(v.payload))

@@ -133,6 +133,8 @@ var (
 			before: plaintext, after: under(newKey, 5, newKey, plain), options: toDestinationWithNewKey, check: pinsHold},
 		{name: "migrate-in", command: "migrate", moves: into,
 			before: plaintext, after: plaintext, options: toDestination, check: pinsHold},
+		{name: "migrate-copied", command: "migrate", moves: into, occupant: &plaintext,
+			before: plaintext, after: plaintext, options: toDestination, check: pinsHold},
 		{name: "unlock", command: "unlock", before: plaintext, after: plaintext,
 			options: func(w *world) flags {
 				lock := backendtest.NewLock()

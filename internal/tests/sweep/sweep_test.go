@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/google/uuid"
+
 	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
 	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
 	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
@@ -18,6 +20,7 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures/harness/faults"
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/fence"
 	"github.com/tofuseal/tofuseal/internal/report"
 )
 
@@ -57,6 +60,14 @@ func sweep(t *testing.T, newStore func(testing.TB) site.Store) {
 						awaitConnections(t)
 						s.suffer(t, l, fault)
 					})
+					if mode == faults.Error && !faults.LockEndsWithProcess(sample.store.Type) && (*everything || sample.store.Type == "s3") {
+						cases++
+						t.Run(fault.String()+", then at unlock", func(t *testing.T) {
+							t.Parallel()
+							awaitConnections(t)
+							s.failToUnlockAfter(t, l, fault)
+						})
+					}
 				}
 			}
 		})
@@ -96,6 +107,7 @@ func (s scenario) setUp(t *testing.T, l *lab) (*world, flags) {
 		w.put(store, workspace, w.sealed(s.before.method, s.before.payload(workspace)))
 	}
 	if s.occupant != nil {
+		w.probed = !s.occupant.foreign
 		w.put(destination, backends.DefaultWorkspace, s.occupant.payload(backends.DefaultWorkspace))
 	}
 	if s.isRead(w) {
@@ -163,6 +175,30 @@ func (s scenario) suffer(t *testing.T, l *lab, fault faults.Fault) {
 		w.unlockAsTold(again)
 	}
 	require.Fail(t, "unlocking does not help")
+}
+
+// failToUnlockAfter requires that the run itself tells how to free each lock that it leaves, whatever else went wrong.
+func (s scenario) failToUnlockAfter(t *testing.T, l *lab, fault faults.Fault) {
+	w, options := s.setUp(t, l)
+	r, shown := w.run(&faults.Injector{Fault: fault, ThenUnlocksFail: true}, s.command, options)
+	s.requireWhole(w, r.ExitCode() == report.ExitDone)
+	for _, store := range []site.Store{w.store, w.destination} {
+		if store.Type == "" || s.name == "unlock" {
+			continue
+		}
+		for _, workspace := range w.workspaces {
+			holder, err := w.stateClient(store, workspace).Holder(t.Context())
+			require.NoError(t, err)
+			if holder != nil && fence.InLock(holder) == "" {
+				require.Equal(t, report.ExitFailed, r.ExitCode(), shown)
+				require.Contains(t, shown, "tofuseal unlock ")
+				// Some stores give a lock an ID of their own.
+				if uuid.Validate(holder.ID) == nil {
+					require.Contains(t, shown, "tofuseal unlock "+holder.ID)
+				}
+			}
+		}
+	}
 }
 
 var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --at (\S+))?(?: --workspace (\S+))?`)

@@ -73,6 +73,8 @@ type world struct {
 	purgeable []string
 	// retirable are the payloads of the copies that retire starts with.
 	retirable []string
+	// probed is set where a migration adds a line end to its destination, and may be stopped before it takes that back.
+	probed bool
 }
 
 func (l *lab) newWorld(t testing.TB, store site.Store, workspaces []string) *world {
