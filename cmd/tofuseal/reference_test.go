@@ -101,7 +101,11 @@ func meaningOf(f cli.DocGenerationFlag) flagMeaning {
 
 func flagTable(meanings []flagMeaning) string {
 	slices.SortStableFunc(meanings, func(a, b flagMeaning) int { return strings.Compare(a.name, b.name) })
-	table := "## Flags\n\n" + header("Flag", "Variable", "Meaning")
+	table := "## Flags\n\n" +
+		"A flag that picks what is overwritten, widens what is deleted or overrides a check has no variable. If one is set, such as " +
+		"`TOFUSEAL_FROM` for `restore`, the command warns and ignores it, or stops where ignoring it would do more. " +
+		"`TOFUSEAL_KEY` gives a stack its first key only: `re-encrypt` and `run rotate` stop unless it is the primary already.\n\n" +
+		header("Flag", "Variable", "Meaning")
 	for _, meaning := range meanings {
 		text := sentence(strings.ReplaceAll(meaning.usage, ": "+keyForms, ", in one of [these forms](keys/README.md)"))
 		if slices.ContainsFunc(meanings, func(other flagMeaning) bool { return other.name == meaning.name && other.usage != meaning.usage }) {

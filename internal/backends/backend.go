@@ -64,7 +64,7 @@ type Traits struct {
 // holds, and is used by one goroutine at a time.
 type StateClient interface {
 	// Location is a URL with no credentials that Kind.ParseURL takes back to
-	// this state client, or an absolute path.
+	// this state, or an absolute path.
 	Location() string
 	// Read creates nothing. A missing state is an Object that does not exist; a
 	// missing bucket, container or database is fault.NotFound.
@@ -88,7 +88,7 @@ type StateClient interface {
 	ForceUnlock(ctx context.Context, id string) error
 }
 
-// Object is what a state client held at one moment.
+// Object is what was stored for a workspace at one moment.
 type Object struct {
 	// Exists can be true with no Data: locking leaves zero bytes in some stores.
 	Exists bool

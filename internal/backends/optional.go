@@ -32,7 +32,7 @@ type DeletedWorkspaceLister interface {
 
 // Version is an earlier copy of a state.
 type Version struct {
-	// ID is unique within the state client, and what a user passes to restore.
+	// ID is unique among the copies of one state, and what a user passes to restore.
 	ID string
 	// Kind is the store's word for it, such as "version" or "snapshot".
 	Kind     string
@@ -74,7 +74,7 @@ type NeighbourLister interface {
 
 // Scratcher is a Backend that can be tested without touching a state.
 type Scratcher interface {
-	// Scratch returns a state client beside the states, with their settings, that no real
+	// Scratch returns a client for a key beside the states, with their settings, that no real
 	// workspace uses. name has only lower-case letters, digits and hyphens. It is
 	// fault.Unsupported if this particular server has no such place.
 	Scratch(name string) (Scratch, error)
@@ -95,7 +95,7 @@ type Comparer interface {
 // Scratch is a StateClient for tests of the store.
 type Scratch interface {
 	StateClient
-	// Remove deletes the unlocked state client with all its versions and lock records.
+	// Remove deletes the unlocked key with all its versions and lock records.
 	Remove(ctx context.Context) error
 }
 

@@ -30,19 +30,19 @@ func IsBackup(location string) bool { return backupName.MatchString(location) }
 
 // folder is how a state's backups are found again, so it never changes. A local
 // state is named from a local store, so that the two can be moved together.
-func (s *Store) folder(place StateID) string {
-	location := place.Location
+func (s *Store) folder(id StateID) string {
+	location := id.Location
 	if s.dir != "" {
 		location = disk.Relative(s.dir, location)
 	}
 	slug := notSlug.ReplaceAllString(location, "-")
-	return strings.Trim(slug[max(0, len(slug)-60):], "-") + "-" + Digest([]byte(place.Server + "\n" + location))[:12] + "/"
+	return strings.Trim(slug[max(0, len(slug)-60):], "-") + "-" + Digest([]byte(id.Server + "\n" + location))[:12] + "/"
 }
 
 // ContinueAt returns what completes the manifest of a state that moves to a place.
-func (s *Store) ContinueAt(place StateID) func(*Manifest) error {
+func (s *Store) ContinueAt(id StateID) func(*Manifest) error {
 	return func(m *Manifest) error {
-		m.ContinuedIn = s.folder(place)
+		m.ContinuedIn = s.folder(id)
 		return nil
 	}
 }

@@ -139,8 +139,8 @@ func (s *Store) create(ctx context.Context, name string, data []byte) error {
 
 // List returns the backups that were taken at one location, oldest first. With serials, it returns only
 // those that have one of them. A manifest that is damaged is no backup.
-func (s *Store) List(ctx context.Context, place StateID, serials ...uint64) ([]Backup, error) {
-	return s.listFolder(ctx, s.folder(place), serials...)
+func (s *Store) List(ctx context.Context, id StateID, serials ...uint64) ([]Backup, error) {
+	return s.listFolder(ctx, s.folder(id), serials...)
 }
 
 func (s *Store) listFolder(ctx context.Context, folder string, serials ...uint64) ([]Backup, error) {

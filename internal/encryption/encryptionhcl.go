@@ -13,7 +13,7 @@ import (
 
 // BindEncryptionHCL returns the method of a EncryptionHCL that was stored. What is stored may
 // have been tampered with, so it gets no functions and starts no programs.
-func (k *Keyring) BindEncryptionHCL(encryptionHCL string, place EvalScope) (*Method, error) {
+func (k *Keyring) BindEncryptionHCL(encryptionHCL string, eval EvalScope) (*Method, error) {
 	if len(encryptionHCL) > maxEncryptionHCLBytes {
 		return nil, fault.New(fault.TooLarge, "the manifest's key is longer than the limit of %d bytes", maxEncryptionHCLBytes)
 	}
@@ -29,7 +29,7 @@ func (k *Keyring) BindEncryptionHCL(encryptionHCL string, place EvalScope) (*Met
 			return nil, fault.New(fault.NoKey, "a manifest may not compute its key's arguments")
 		}
 	}
-	chain, err := k.Chain(config, State, EvalScope{Scope: withoutFunctions{place.Scope}, Dir: place.Dir})
+	chain, err := k.Chain(config, State, EvalScope{Scope: withoutFunctions{eval.Scope}, Dir: eval.Dir})
 	if err != nil {
 		return nil, err
 	}

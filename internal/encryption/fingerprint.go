@@ -29,7 +29,7 @@ func (m *Method) Fingerprint() (string, error) {
 		if !block.IsMethod() {
 			p.StoredAs, exprs = block.StoredAs(), m.identityOf(block)
 		}
-		values, err := exprs.Evaluate(m.place.Scope, standIns)
+		values, err := exprs.Evaluate(m.eval.Scope, standIns)
 		if err != nil {
 			return "", err
 		}
@@ -52,7 +52,7 @@ func (m *Method) KeyIdentity() (identity string, ok bool) {
 			values[name] = cty.StringVal(variable)
 			continue
 		}
-		value, err := hclargs.Evaluate(expr, m.place.Scope, nil)
+		value, err := hclargs.Evaluate(expr, m.eval.Scope, nil)
 		if err != nil || slices.Contains(m.keyring.kinds[block.Type].Secrets, name) {
 			return "", false
 		}

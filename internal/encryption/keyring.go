@@ -44,7 +44,7 @@ type EvalScope struct {
 
 // Chain binds a target's methods, checking what needs no evaluation. A target
 // that the configuration lacks has an empty chain.
-func (k *Keyring) Chain(config *Config, name TargetName, place EvalScope) (Chain, error) {
+func (k *Keyring) Chain(config *Config, name TargetName, eval EvalScope) (Chain, error) {
 	target := config.Targets[name]
 	if target == nil {
 		return nil, nil
@@ -57,7 +57,7 @@ func (k *Keyring) Chain(config *Config, name TargetName, place EvalScope) (Chain
 		if config.Blocks[address] == nil {
 			return nil, incomplete(hclargs.ErrorAt(target.Range, "%s is not declared", address))
 		}
-		method, err := k.Method(config, address, place)
+		method, err := k.Method(config, address, eval)
 		if err != nil {
 			return nil, err
 		}
@@ -75,8 +75,8 @@ func incomplete(err *fault.Error) error {
 }
 
 // Method binds the declared method at address.
-func (k *Keyring) Method(config *Config, address string, place EvalScope) (*Method, error) {
-	m := &Method{keyring: k, place: place, block: config.Blocks[address]}
+func (k *Keyring) Method(config *Config, address string, eval EvalScope) (*Method, error) {
+	m := &Method{keyring: k, eval: eval, block: config.Blocks[address]}
 	if _, known := ciphers[m.block.Type]; !known {
 		return nil, hclargs.ErrorAt(m.block.Range, "the method type %q is not one of %s", m.block.Type, joinedKeys(ciphers))
 	}

@@ -12,11 +12,11 @@ import (
 )
 
 // checkNoNull refuses null in a key file, from a variable too: tofu rejects it for most arguments.
-func checkNoNull(config *Config, place EvalScope) error {
+func checkNoNull(config *Config, eval EvalScope) error {
 	for _, address := range config.Addresses() {
 		args := config.Blocks[address].Args
 		for _, name := range args.Names() {
-			value, err := hclargs.Evaluate(args[name], place.Scope, nil)
+			value, err := hclargs.Evaluate(args[name], eval.Scope, nil)
 			if err != nil {
 				continue // It needs a key, or fails again when the key is used.
 			}

@@ -19,7 +19,7 @@ import (
 // arguments are evaluated only when a key is needed.
 type Method struct {
 	keyring *Keyring
-	place   EvalScope
+	eval    EvalScope
 	block   *Block
 	// providers has each after those that it refers to.
 	providers []*Block
@@ -116,12 +116,12 @@ func standIn(context.Context, UsedKey) (keyproviders.Key, error) {
 func (m *Method) resolve(ctx context.Context, get func(context.Context, UsedKey) (keyproviders.Key, error)) (cipher, []UsedKey, error) {
 	var used []UsedKey
 	for _, block := range m.providers {
-		values, err := block.Args.Evaluate(m.place.Scope, keyValues(m.providers, used))
+		values, err := block.Args.Evaluate(m.eval.Scope, keyValues(m.providers, used))
 		if err != nil {
 			return nil, nil, err
 		}
 		key := UsedKey{Address: block.Address(), StoredAs: block.StoredAs(), settings: providerSettings{block.Type, values}}
-		key.provider, err = m.keyring.kinds[block.Type].New(keyproviders.Settings{Args: values, Dir: m.place.Dir, Cache: m.keyring.cache})
+		key.provider, err = m.keyring.kinds[block.Type].New(keyproviders.Settings{Args: values, Dir: m.eval.Dir, Cache: m.keyring.cache})
 		if err != nil {
 			return nil, nil, invalid(block, err)
 		}
@@ -133,11 +133,11 @@ func (m *Method) resolve(ctx context.Context, get func(context.Context, UsedKey)
 		}
 		used = append(used, key)
 	}
-	values, err := m.block.Args.Evaluate(m.place.Scope, keyValues(m.providers, used))
+	values, err := m.block.Args.Evaluate(m.eval.Scope, keyValues(m.providers, used))
 	if err != nil {
 		return nil, nil, err
 	}
-	built, err := ciphers[m.block.Type](values, m.place.Dir)
+	built, err := ciphers[m.block.Type](values, m.eval.Dir)
 	if err != nil {
 		return nil, nil, invalid(m.block, err)
 	}

@@ -29,18 +29,18 @@ type MethodSpec struct {
 // BlockText is the text of one block.
 type BlockText struct{ Address, Text string }
 
-// Plaintext is the spec of the unencrypted method.
+// Plaintext describes the unencrypted method.
 func Plaintext() MethodSpec {
 	return MethodSpec{Blocks: []BlockText{{"method.unencrypted.plaintext", "method \"unencrypted\" \"plaintext\" {}\n"}}}
 }
 
 // Method returns the method's address.
-func (b MethodSpec) Method() string { return b.Blocks[len(b.Blocks)-1].Address }
+func (spec MethodSpec) Method() string { return spec.Blocks[len(spec.Blocks)-1].Address }
 
 // Text returns the text of all the blocks.
-func (b MethodSpec) Text() string {
+func (spec MethodSpec) Text() string {
 	var blocks []string
-	for _, blockText := range b.Blocks {
+	for _, blockText := range spec.Blocks {
 		blocks = append(blocks, blockText.Text)
 	}
 	return strings.Join(blocks, "\n")
@@ -48,20 +48,20 @@ func (b MethodSpec) Text() string {
 
 // EncryptionHCL returns the text of an encryption block that reads and writes state
 // with this method. It is valid in TF_ENCRYPTION.
-func (b MethodSpec) EncryptionHCL() string {
-	return fmt.Sprintf("%s\nstate {\n  method = %s\n}\n", b.Text(), b.Method())
+func (spec MethodSpec) EncryptionHCL() string {
+	return fmt.Sprintf("%s\nstate {\n  method = %s\n}\n", spec.Text(), spec.Method())
 }
 
-// Bind returns the spec's method at a place.
-func (k *Keyring) Bind(b MethodSpec, place EvalScope) (*Method, error) {
-	config, err := k.parse(b.Text(), "the key")
-	if err == nil && b.Verbatim {
-		err = checkNoNull(config, place)
+// Bind returns the method that spec describes, with its expressions evaluated in scope.
+func (k *Keyring) Bind(spec MethodSpec, scope EvalScope) (*Method, error) {
+	config, err := k.parse(spec.Text(), "the key")
+	if err == nil && spec.Verbatim {
+		err = checkNoNull(config, scope)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return k.Method(config, b.Method(), place)
+	return k.Method(config, spec.Method(), scope)
 }
 
 // parse reads a text once, however many states use it.
@@ -75,14 +75,14 @@ func (m *Method) MethodSpec() MethodSpec {
 	if m.Plain() {
 		return Plaintext()
 	}
-	var b MethodSpec
+	var spec MethodSpec
 	for _, block := range append(slices.Clone(m.providers), m.block) {
-		b.Blocks = append(b.Blocks, BlockText{block.Address(), m.describe(block, &b)})
+		spec.Blocks = append(spec.Blocks, BlockText{block.Address(), m.describe(block, &spec)})
 	}
-	return b
+	return spec
 }
 
-func (m *Method) describe(block *Block, b *MethodSpec) string {
+func (m *Method) describe(block *Block, spec *MethodSpec) string {
 	kind := m.keyring.kinds[block.Type]
 	secrets, essential := kind.Secrets, kind.Identity
 	if block.IsMethod() {
@@ -98,7 +98,7 @@ func (m *Method) describe(block *Block, b *MethodSpec) string {
 			continue
 		}
 		if !secret {
-			if value, err := hclargs.Evaluate(expr, m.place.Scope, nil); err == nil && !hclargs.IsSensitive(value) {
+			if value, err := hclargs.Evaluate(expr, m.eval.Scope, nil); err == nil && !hclargs.IsSensitive(value) {
 				public[name] = value
 				continue
 			}
@@ -107,11 +107,11 @@ func (m *Method) describe(block *Block, b *MethodSpec) string {
 		}
 		if variable, ok := hclargs.VariableOf(m.chosen(expr)); ok {
 			body.SetAttributeTraversal(name, hcl.Traversal{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: variable}})
-			b.Variables = append(b.Variables, variable)
+			spec.Variables = append(spec.Variables, variable)
 			continue
 		}
 		body.AppendUnstructuredTokens(hclwrite.Tokens{{Bytes: []byte("# " + name + " = (not shown)\n")}})
-		b.Withheld = append(b.Withheld, block.Address()+"."+name)
+		spec.Withheld = append(spec.Withheld, block.Address()+"."+name)
 	}
 	if block.Alias != "" {
 		public = public.With(hclargs.Strings(map[string]string{aliasName: block.Alias}))
@@ -124,7 +124,7 @@ func (m *Method) describe(block *Block, b *MethodSpec) string {
 func (m *Method) chosen(expr hcl.Expression) hcl.Expression {
 	if index, ok := expr.(*hclsyntax.IndexExpr); ok {
 		items, _ := hcl.ExprMap(index.Collection)
-		wanted, err := hclargs.Evaluate(index.Key, m.place.Scope, nil)
+		wanted, err := hclargs.Evaluate(index.Key, m.eval.Scope, nil)
 		for _, item := range items {
 			if key, _ := item.Key.Value(nil); err == nil && key.RawEquals(wanted) {
 				return item.Value
@@ -134,13 +134,13 @@ func (m *Method) chosen(expr hcl.Expression) hcl.Expression {
 	return expr
 }
 
-// Renamed returns the spec with another name for the block at address. With
+// Renamed returns a copy with another name for the block at address. With
 // keepMetadata, a provider gets an alias so that it still opens the same files.
-func (b MethodSpec) Renamed(address, name string, keepMetadata bool) MethodSpec {
+func (spec MethodSpec) Renamed(address, name string, keepMetadata bool) MethodSpec {
 	from := strings.Split(address, ".")
 	to := []string{from[0], from[1], name}
-	b.Blocks = slices.Clone(b.Blocks)
-	for i, blockText := range b.Blocks {
+	spec.Blocks = slices.Clone(spec.Blocks)
+	for i, blockText := range spec.Blocks {
 		file, _ := hclwrite.ParseConfig([]byte(blockText.Text), "", hcl.InitialPos) // Blocks always parse.
 		block := file.Body().Blocks()[0]
 		if blockText.Address == address {
@@ -153,7 +153,7 @@ func (b MethodSpec) Renamed(address, name string, keepMetadata bool) MethodSpec 
 		for _, attribute := range block.Body().Attributes() {
 			attribute.Expr().RenameVariablePrefix(from, to)
 		}
-		b.Blocks[i] = BlockText{blockText.Address, string(file.Bytes())}
+		spec.Blocks[i] = BlockText{blockText.Address, string(file.Bytes())}
 	}
-	return b
+	return spec
 }

@@ -14,11 +14,11 @@ type plan struct {
 	index  *Index
 	stack  *stack.Stack
 	states []State
-	// config is the reader's, with the blocks that desired configuration adds.
+	// config is the reader's, with the blocks that this plan adds.
 	config  *encryption.Config
 	desired stack.DesiredEncryption
 	partial bool
-	// added are the methods that the desired configuration declares, with what each is for.
+	// added are the methods that this plan declares, with what each is for.
 	added map[string][]need
 }
 

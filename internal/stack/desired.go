@@ -25,14 +25,14 @@ type DesiredTarget struct {
 	Enforced bool
 }
 
-func (w DesiredTarget) holdsIn(config *encryption.Config) bool {
-	target := config.Targets[w.Name]
-	return target != nil && target.Enforced == w.Enforced && slices.Equal(target.Methods(), w.Methods)
+func (d DesiredTarget) holdsIn(config *encryption.Config) bool {
+	target := config.Targets[d.Name]
+	return target != nil && target.Enforced == d.Enforced && slices.Equal(target.Methods(), d.Methods)
 }
 
-// unmet returns the part of the desired configuration that config does not fulfil.
-func (w DesiredEncryption) unmet(config *encryption.Config) (blockTexts []encryption.BlockText, targets []DesiredTarget) {
-	for _, spec := range w.Add {
+// unmet returns the blocks and targets that config still lacks.
+func (d DesiredEncryption) unmet(config *encryption.Config) (blockTexts []encryption.BlockText, targets []DesiredTarget) {
+	for _, spec := range d.Add {
 		for _, blockText := range spec.Blocks {
 			listed := slices.ContainsFunc(blockTexts, func(other encryption.BlockText) bool { return other.Address == blockText.Address })
 			if config.Blocks[blockText.Address] == nil && !listed {
@@ -40,44 +40,44 @@ func (w DesiredEncryption) unmet(config *encryption.Config) (blockTexts []encryp
 			}
 		}
 	}
-	return blockTexts, slices.DeleteFunc(slices.Clone(w.Targets), func(t DesiredTarget) bool { return t.holdsIn(config) })
+	return blockTexts, slices.DeleteFunc(slices.Clone(d.Targets), func(t DesiredTarget) bool { return t.holdsIn(config) })
 }
 
 // HoldsIn reports whether there is nothing to edit.
-func (w DesiredEncryption) HoldsIn(config *encryption.Config) bool {
-	blockTexts, targets := w.unmet(config)
+func (d DesiredEncryption) HoldsIn(config *encryption.Config) bool {
+	blockTexts, targets := d.unmet(config)
 	return len(blockTexts)+len(targets) == 0
 }
 
-// Over returns config with the desired configuration come true, and no block removed.
-func (w DesiredEncryption) Over(config *encryption.Config) *encryption.Config {
+// Over returns config with these changes made. It removes no block.
+func (d DesiredEncryption) Over(config *encryption.Config) *encryption.Config {
 	result := config.Merge(encryption.NewConfig())
-	blockTexts, _ := w.unmet(config)
+	blockTexts, _ := d.unmet(config)
 	for _, blockText := range blockTexts {
 		if added, err := encryption.ParseText([]byte(blockText.Text), "the key"); err == nil {
 			result = result.Merge(added)
 		}
 	}
-	for _, target := range w.Targets {
+	for _, target := range d.Targets {
 		result.Targets[target.Name] = &encryption.Target{Method: target.Methods[0], Fallbacks: target.Methods[1:], Enforced: target.Enforced}
 	}
 	return result
 }
 
-func (w DesiredEncryption) variables() []string {
+func (d DesiredEncryption) variables() []string {
 	var names []string
-	for _, spec := range w.Add {
+	for _, spec := range d.Add {
 		names = append(names, spec.Variables...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-// Text spells the desired configuration as the inside of an encryption block, for a person to
+// Text returns these changes as the inside of an encryption block, for a person to
 // apply. It holds no secret.
-func (w DesiredEncryption) Text(config *encryption.Config) string {
+func (d DesiredEncryption) Text(config *encryption.Config) string {
 	var blocks, remote []string
-	for _, spec := range w.Add {
+	for _, spec := range d.Add {
 		if spec.Verbatim {
 			blocks = append(blocks, "# The blocks of your key file, with:\n")
 			spec.Blocks = spec.Blocks[len(spec.Blocks)-1:]
@@ -92,7 +92,7 @@ func (w DesiredEncryption) Text(config *encryption.Config) string {
 			}
 		}
 	}
-	for _, target := range w.Targets {
+	for _, target := range d.Targets {
 		if target.Name.IsRemote() {
 			remote = append(remote, target.text())
 		} else {
@@ -105,17 +105,17 @@ func (w DesiredEncryption) Text(config *encryption.Config) string {
 	return strings.TrimRight(indented(strings.Join(blocks, "\n"), "  "), "\n")
 }
 
-func (w DesiredTarget) text() string {
-	text := w.Name.Block
-	if w.Name.Source != "" {
-		text += " " + hclargs.Quote(w.Name.Source)
+func (d DesiredTarget) text() string {
+	text := d.Name.Block
+	if d.Name.Source != "" {
+		text += " " + hclargs.Quote(d.Name.Source)
 	}
-	text += " {\nmethod = " + w.Methods[0] + "\n"
-	if w.Enforced {
+	text += " {\nmethod = " + d.Methods[0] + "\n"
+	if d.Enforced {
 		text += "enforced = true\n"
 	}
-	if len(w.Methods) > 1 {
-		text += "\n" + fallbackText(w.Methods[1:], "")
+	if len(d.Methods) > 1 {
+		text += "\n" + fallbackText(d.Methods[1:], "")
 	}
 	return text + "}\n"
 }

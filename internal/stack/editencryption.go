@@ -15,7 +15,7 @@ const declaredByUs = "Secret for state encryption, declared by tofuseal."
 
 var encryptionRoute = route{{"terraform"}, {"encryption"}}
 
-// EditEncryption makes the desired configuration come true in draft, and returns the stack as it
+// EditEncryption makes the desired changes in draft, and returns the stack as it
 // is then. Where that takes a person, the error is fault.ManualEdit and its hint
 // says what to set; draft is then unchanged.
 func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack, error) {
@@ -35,7 +35,7 @@ func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack,
 			return nil, g.AdviseEncryption(s.wholeEncryption(desired, g.Secrets), s.EncryptionFiles())
 		}
 	}
-	if obstacle := s.obstacle(desired, targets); obstacle != "" {
+	if obstacle := s.whyNotEditable(desired, targets); obstacle != "" {
 		return nil, s.manualEdit(obstacle, desired, undeclared)
 	}
 	e, trial := &editor{stack: s}, draft.Draft()
@@ -58,8 +58,8 @@ func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack,
 	return edited, nil
 }
 
-// obstacle says why the desired configuration cannot be written into the files, if it cannot.
-func (s *Stack) obstacle(desired DesiredEncryption, targets []DesiredTarget) string {
+// whyNotEditable says why the changes cannot be written into the files, if it cannot.
+func (s *Stack) whyNotEditable(desired DesiredEncryption, targets []DesiredTarget) string {
 	for _, spec := range desired.Add {
 		if len(spec.Withheld) > 0 {
 			return strings.Join(spec.Withheld, " and ") + " is a secret that tofuseal does not copy"

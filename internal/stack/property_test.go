@@ -151,7 +151,7 @@ func TestAnyEncryptionEditKeepsTheRestOfTheFile(t *testing.T) {
 
 		var desired stack.DesiredEncryption
 		for _, name := range []encryption.TargetName{encryption.State, encryption.Plan, encryption.Remote(`r["k"]`)} {
-			target := stack.DesiredTarget{Name: name, Methods: chain.Draw(t, "wish"), Enforced: !name.IsRemote() && pick(t, true, false)}
+			target := stack.DesiredTarget{Name: name, Methods: chain.Draw(t, "methods"), Enforced: !name.IsRemote() && pick(t, true, false)}
 			desired.Targets = append(desired.Targets, target)
 			for _, method := range target.Methods {
 				desired.Add = append(desired.Add, specs[method])

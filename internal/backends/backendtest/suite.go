@@ -59,7 +59,7 @@ func (b Bench) StateClient(workspace string) backends.StateClient {
 	return stateClient
 }
 
-// Read returns what state client holds.
+// Read returns what the client finds stored.
 func (b Bench) Read(stateClient backends.StateClient) backends.Object {
 	b.T.Helper()
 	object, err := stateClient.Read(b.T.Context())

@@ -19,8 +19,8 @@ func chunkPattern() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^((.*)` + regexp.QuoteMeta(treeMark) + `([0-9a-f]{32})/)\d*$`)
 }
 
-// ownerOf returns the state client that a tree lies below, if this state client answers for it. A
-// deleted workspace has no state client in any listing, so the default one stands in.
+// ownerOf returns the client of the state that a tree lies below, if s answers for that tree. A
+// deleted workspace has no client in any listing, so the default one stands in.
 func (s *stateClient) ownerOf(folder string) *stateClient {
 	if folder == folderOf(s.key) {
 		return s

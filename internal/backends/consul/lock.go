@@ -31,7 +31,7 @@ func (s *stateClient) heldBy(id string) *api.KVTxnOp {
 	return &api.KVTxnOp{Verb: api.KVCheckSession, Key: s.lockKey(), Session: id}
 }
 
-// stillLocked fails a transaction once the session that this state client locked with has ended.
+// stillLocked fails a transaction once the session that this client locked with has ended.
 func (s *stateClient) stillLocked() []*api.KVTxnOp {
 	if s.session == nil {
 		return nil

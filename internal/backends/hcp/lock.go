@@ -16,7 +16,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
-// claim is a lock that a state client asked for. A lock has no ID and belongs to the
+// claim is a lock that a client asked for. A lock has no ID and belongs to the
 // token's user, so only its reason tells two runs of that user apart.
 type claim struct {
 	reason string

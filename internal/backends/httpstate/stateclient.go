@@ -12,7 +12,7 @@ import (
 
 type stateClient struct {
 	*backend
-	// claim is the lock that this state client holds or, if doubtful, may hold.
+	// claim is the lock that this client holds or, if doubtful, may hold.
 	claim    *backends.LockInfo
 	doubtful bool
 	// liveSerial is the last that history saw. On GitLab it can only have risen since.

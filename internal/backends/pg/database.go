@@ -32,7 +32,7 @@ type database struct {
 	tables   map[string]*table
 }
 
-// table keeps the state clients of one table from locking each other out. While one of
+// table keeps the clients of one table from locking each other out. While one of
 // them holds the creation key, they all lock on its session, where it is theirs too.
 type table struct {
 	// turn covers an attempt to lock or unlock, and the other fields.

@@ -28,10 +28,10 @@ func tableCreationKey(schema, table string) int64 {
 func (b *backend) creationKey() int64 { return tableCreationKey(b.Schema, b.Table) }
 
 // A claim stands for a workspace. The server grants a connection any lock that
-// it already has, so state clients that share one are kept apart by their claims.
+// it already has, so clients that share one are kept apart by their claims.
 type claim struct{ relation, workspace string }
 
-// lock is what one state client holds.
+// lock is what one client holds.
 type lock struct {
 	session *session
 	conn    *connection
@@ -145,7 +145,7 @@ func (s *stateClient) acquire(ctx context.Context, l *lock) (granted bool, err e
 		return false, nil
 	}
 	// Somebody may have made the row, and locked it, since the first look. If not,
-	// the creation keys go on excluding everybody after this state client has made it.
+	// the creation keys go on excluding everybody after this client has made it.
 	found, granted, err := s.lockRow(ctx, l)
 	return err == nil && (granted || !found), err
 }
