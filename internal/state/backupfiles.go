@@ -88,7 +88,7 @@ func (h *Handle) stalePayload(ctx context.Context, path string, primary *encrypt
 	}
 	if err != nil || file.Kind == statefile.Plan {
 		h.Store.services.Console.Warn("%s is not a whole state, so it was not encrypted. It may hold plaintext: see `tofuseal audit`.", disk.Display(path))
-		return nil, nil
+		return nil, nil //nolint:nilerr // No later run could encrypt it either.
 	}
 	opened, err := h.Keys.Decrypt(ctx, file)
 	switch reason := fault.ReasonOf(err); reason {

@@ -68,7 +68,7 @@ func (h *Handle) Verify(ctx context.Context) (Verification, error) {
 		return Verification{}, backupErr
 	case backupErr != nil:
 		// Retiring the backup's key is the very purpose of a rotation.
-		return Verification{NotCompared: reason}, nil
+		return Verification{NotCompared: reason}, nil //nolint:nilerr // The result gives the reason.
 	case before == nil:
 		return Verification{}, nil
 	}

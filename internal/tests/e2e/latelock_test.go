@@ -7,9 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/azure"
 	"github.com/tofuseal/tofuseal/fixtures/fakes/gcp"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/gitlab"
 	"github.com/tofuseal/tofuseal/fixtures/harness/calls"
 	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 	"github.com/tofuseal/tofuseal/internal/backends"
 )
 
@@ -63,15 +66,22 @@ func TestALockRequestThatArrivesAfterTheUnlockIsUndone(t *testing.T) {
 
 func TestOnlyALockRequestWithNoAnswerIsWarnedOf(t *testing.T) {
 	t.Parallel()
-	bucket := gcp.NewFakeBucket(t)
-	stack := cli.NewStack(t, bucket.Store, cli.Passphrases).Seed("default")
-	assert.NotContains(t, stack.Report(0, "run", "encrypt", "--key", "passphrase:old").Messages, "tofuseal unlock")
-	failed := false
-	bucket.Intercept(func(operation calls.Operation) (verdict calls.Verdict) {
-		if operation == gcp.Insert && !failed {
-			failed, verdict = true, calls.Garbled
-		}
-		return verdict
-	})
-	assert.Contains(t, stack.Report(0, "run", "rotate", "--key", "passphrase:new").Messages, "may still arrive")
+	bucket, container, project := gcp.NewFakeBucket(t), azure.NewContainer(t), gitlab.New(t)
+	for _, c := range []struct {
+		store    site.Store
+		loseLock func()
+	}{
+		{bucket.Store, func() { bucket.Spoil(1, gcp.Insert, "", calls.Garbled) }},
+		{container.Store, func() { container.Spoil(1, "acquire", "", calls.Dropped) }},
+		{project.Store("app"), func() { project.Spoil(1, "POST", "/lock", calls.Dropped) }},
+	} {
+		t.Run(c.store.Type, func(t *testing.T) {
+			t.Parallel()
+			stack := cli.NewStack(t, c.store, cli.Passphrases).Seed("default")
+			assert.NotContains(t, stack.Report(0, "run", "encrypt", "--key", "passphrase:old").Messages, "tofuseal unlock")
+			c.loseLock()
+			assert.Contains(t, stack.Report(0, "run", "rotate", "--key", "passphrase:new").Messages, "may still arrive")
+			assert.Nil(t, stack.Report(0, "status").Last().Lock)
+		})
+	}
 }

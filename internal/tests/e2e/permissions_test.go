@@ -131,7 +131,7 @@ func TestADryRunFindsWhatIsReadOnlyOnTheDisk(t *testing.T) {
 	stack, key := onLocal(t, "default")
 	require.NoError(t, os.Chmod(filepath.Join(stack.Dir, "terraform.tfstate"), 0o444))
 	require.NoError(t, os.Chmod(stack.Dir, 0o555))
-	defer os.Chmod(stack.Dir, 0o755)
+	t.Cleanup(func() { assert.NoError(t, os.Chmod(stack.Dir, 0o755)) })
 	command := stack.Command("run", "encrypt", "--key", key, "--dry-run", "--backup-dir", "new/backups")
 	command.SysProcAttr = programs.Unprivileged()
 	output, _ := command.CombinedOutput()

@@ -1,8 +1,8 @@
-//go:build unix
-
 package e2e
 
 import (
+	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +15,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/fixtures"
 	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 )
 
 // Root gives the files to another user. Anybody else gives them to the last of their groups.
@@ -50,4 +51,26 @@ func TestEveryReplacedFileKeepsItsOwnerAndMode(t *testing.T) {
 		assert.NotEqual(t, before[name], stack.Read(name), name)
 		assert.NotContains(t, stack.Read(name), fixtures.Canary, name)
 	}
+}
+
+// A user who may write another's file cannot give a new one to that owner, so the file is overwritten where it is.
+func TestAFileOfAnotherUserStaysTheirs(t *testing.T) {
+	t.Parallel()
+	stack, key := onLocal(t, "default")
+	stack.Write("terraform.tfstate.backup", cli.Payload("default", 0))
+	path, owner := filepath.Join(stack.Dir, "terraform.tfstate.backup"), cmp.Or(os.Geteuid(), 4321)
+	require.NoError(t, errors.Join(os.Chown(path, owner, -1), os.Chmod(path, 0o666)))
+	command := stack.Command("run", "encrypt", "--key", key)
+	if command.SysProcAttr = programs.Unprivileged(); command.SysProcAttr != nil {
+		// In the namespace, another user's file seems to belong to nobody, so the run must be somebody else.
+		command.SysProcAttr.UidMappings[0].ContainerID = 1000
+	}
+	output, err := command.CombinedOutput()
+	require.NoError(t, err, string(output))
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.EqualValues(t, owner, info.Sys().(*syscall.Stat_t).Uid)
+	assert.EqualValues(t, 0o666, info.Mode())
+	assert.Equal(t, cli.Payload("default", 0), stack.Run("pull", path, "--key", key))
+	stack.AssertNoSecret()
 }
