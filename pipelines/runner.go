@@ -23,6 +23,7 @@ func (p Pipeline) Run(ctx context.Context, arguments []string, options Options, 
 	if err != nil {
 		return report.ForError(p.Name, err)
 	}
+	defer e.Close()
 	stacks, shard, err := e.Stacks(ctx, arguments)
 	if err != nil {
 		return report.ForError(p.Name, err)
@@ -148,7 +149,7 @@ func (p Pipeline) finish(ctx context.Context, run steps.Run, arguments []string)
 		}
 	}
 	rememberEnvironments(run.Records)
-	rekey.AlignSharers(ctx, run.Estate, run.Records)
+	run.Rows = append(run.Rows, rekey.AlignSharers(ctx, run.Estate, run.Records)...)
 	if p.CountsPlaintext && !run.Estate.Options.DryRun {
 		r.Remaining = leftovers.CountRemaining(ctx, run.Estate, run.Records, arguments)
 	}

@@ -202,6 +202,8 @@ type writer struct {
 	config *stack.Stack
 	store  *state.Store
 	err    error
+	// workspace is set where it is known which of its states is meant.
+	workspace string
 }
 
 // writersOf loads every environment of a directory, and contacts nothing.

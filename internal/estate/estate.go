@@ -11,7 +11,9 @@ import (
 	"context"
 	"io"
 	"slices"
+	"sync"
 
+	"github.com/tofuseal/tofuseal/internal/access"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/configedit"
@@ -44,6 +46,15 @@ type Estate struct {
 	finder  targets.Finder
 	states  *state.Services
 	effects effects.Effects
+	rule    access.Rule
+
+	// targetDirs are the directories of the run's stacks, and workTrees their roots.
+	targetDirs map[string]bool
+	workTrees  []string
+	// observed are the states that only tell who reads the stacks'.
+	observed []targets.Target
+	// temporary has the directories that Close removes.
+	temporary sync.Map
 }
 
 // New checks the options, and contacts nothing.
@@ -57,6 +68,9 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 	e := &Estate{
 		Options: options, Scope: scope, Output: services.Output, Cache: &memo.Cache{},
 		Console: console.New(services.Messages), Pool: workers.NewPool(options.Parallel, options.MemoryBytes),
+	}
+	if e.rule = services.Rule; e.rule == nil {
+		e.rule = access.Check
 	}
 	e.Keyring = encryption.NewKeyring(services.Providers, e.Cache)
 	if err := options.Keys.Validate(e.Keyring); err != nil {

@@ -120,10 +120,11 @@ func (s *Stack) LoadConfig(ctx context.Context) (err error) {
 	}
 	// Most stacks have one environment, for which the directory is loaded already.
 	if len(s.Directory.List) == 1 && s.env.Inputs.Saved == stack.SavedIfAlone {
-		s.Keys.Config = s.Directory.config
-		return nil
+		s.original = s.Directory.config
+	} else {
+		s.original, err = s.Directory.load(s.files, s.env)
 	}
-	s.Keys.Config, err = s.Directory.load(s.files, s.env)
+	s.Keys.Config = s.original
 	return err
 }
 

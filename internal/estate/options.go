@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tofuseal/tofuseal/internal/access"
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/keys"
@@ -61,12 +62,16 @@ type Services struct {
 	Messages, Output io.Writer
 	// Version and LockNote go into every lock.
 	Version, LockNote string
+	// Rule is access.Check if nil. A test weakens it, to show that it would notice a lockout.
+	Rule access.Rule
 }
 
 // Scope is what a command's steps need of the way that targets are opened.
 type Scope struct {
 	// Writes is set if a step may lock a state.
 	Writes bool
+	// ChangesAccess is set if a step may change a key or a location, and so has to know every reader.
+	ChangesAccess bool
 	// DryRun is set if the step only lists what it would do.
 	DryRun bool
 	// OneTarget is set if the command takes one target at most.
@@ -86,6 +91,6 @@ func (s Scope) With(other Scope) Scope {
 	return Scope{
 		Writes: s.Writes || other.Writes, DryRun: s.DryRun || other.DryRun, OneTarget: s.OneTarget || other.OneTarget,
 		AcceptsFences: s.AcceptsFences || other.AcceptsFences, AddsWorkspaces: s.AddsWorkspaces || other.AddsWorkspaces,
-		At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
+		ChangesAccess: s.ChangesAccess || other.ChangesAccess, At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/readers"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -18,31 +17,51 @@ import (
 // FindReaders indexes the work tree as the run found it. A file or URL has none.
 func (s *Stack) FindReaders(ctx context.Context) (err error) {
 	if s.Readers == nil && !s.Detached() {
-		s.Readers, err = s.Estate.readersIn(ctx, s.Target.WorkTree())
+		s.Readers, err = s.Estate.checkoutAt(ctx, s.Target.WorkTree()).readers()
 	}
 	return err
 }
 
-func (e *Estate) readersIn(ctx context.Context, root string) (*readers.Index, error) {
-	return memo.Get(e.Cache, root, func() (*readers.Index, error) {
-		tree, err := e.Tree(root)
-		if err != nil {
-			return nil, err
-		}
-		inputs := func(ctx context.Context, dir string) (stack.Inputs, error) {
-			return e.inputsOf(ctx, targets.Target{Dir: dir, Base: root, Found: true})
-		}
-		opens := func(reader, writer *encryption.Method) bool { return reader.Opens(ctx, writer) }
-		tools := readers.Tools{Inputs: inputs, Opens: opens, Backends: e.states.Backends, Keyring: e.Keyring, Cache: e.Cache}
-		return readers.Build(ctx, tree, e.Editor.Original, tools), ctx.Err()
-	})
+func (e *Estate) indexReaders(ctx context.Context, v *version) (*readers.Index, error) {
+	tree, err := e.Tree(v.root)
+	if err != nil {
+		return nil, err
+	}
+	tools := readers.Tools{
+		Variants: func(ctx context.Context, dir string) ([]readers.Variant, error) { return e.variantsOf(ctx, v, dir) },
+		Opens:    func(reader, writer *encryption.Method) bool { return reader.Opens(ctx, writer) },
+		Needs: func(files *stack.Files, read readers.Read) (readers.Needs, bool) {
+			return e.needsOf(ctx, v, files, read)
+		},
+		// A record names the old location until its stack is applied again.
+		DoubtsVariables: e.Scope.To+e.Scope.At == "",
+		Backends:        e.states.Backends, Keyring: e.Keyring, Cache: e.Cache,
+	}
+	if e.Scope.ChangesAccess {
+		tools.Records = e.recordedReads
+	}
+	return readers.Build(ctx, tree, v.files, tools), ctx.Err()
 }
 
-// Sharer returns another stack of the work tree, as the run has edited it so far.
-func (s *Stack) Sharer(dir string) *Stack {
-	other := s.Estate.NewStack(targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true})
-	other.files, other.Readers = s.Estate.Editor.Current, s.Readers
-	return other
+func (e *Estate) variantsOf(ctx context.Context, v *version, dir string) (variants []readers.Variant, _ error) {
+	d, err := e.findEnvironments(ctx, v.files, targets.Target{Dir: dir, Base: v.root, Found: true})
+	if err != nil {
+		// What it reads may be plain, even where it is not clear how it is run.
+		inputs, inputsErr := e.inputsOf(ctx, targets.Target{Dir: dir, Base: v.root, Found: true})
+		if inputsErr != nil {
+			return nil, inputsErr
+		}
+		config, err := stack.Load(v.files, dir, inputs)
+		return []readers.Variant{{Config: config}}, err
+	}
+	for _, env := range d.List {
+		config, err := d.load(v.files, env)
+		if err != nil {
+			config = d.config
+		}
+		variants = append(variants, readers.Variant{Environment: env.Name, Config: config})
+	}
+	return variants, nil
 }
 
 // AsRead is a state as the index of readers knows it.
@@ -61,12 +80,12 @@ func (s *Stack) ReadsOf(states ...*state.Handle) (reads []readers.Read) {
 }
 
 // EditReaders saves the edits that can be made, even if others cannot.
-func (s *Stack) EditReaders(edit func(*stack.Files) []readers.Outcome) (changed bool, err error) {
+func (s *Stack) EditReaders(ctx context.Context, edit func(*stack.Files) []readers.Outcome) (changed bool, err error) {
 	var outcomes []readers.Outcome
-	changed, err = s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
+	changed, err = s.SaveEdit(s.Guarded(ctx, func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
 		outcomes = edit(draft)
 		return in, nil
-	})
+	}))
 	if err != nil {
 		return changed, err
 	}
@@ -81,6 +100,9 @@ func (e *Estate) JudgeReaders(outcomes []readers.Outcome) (err error) {
 		}
 		for _, variable := range outcome.Variables {
 			e.Console.SayOnce("Stacks that read the state get its passphrase from var.%s. Whatever runs them needs TF_VAR_%[1]s.", variable)
+		}
+		for _, kept := range outcome.Kept {
+			e.Console.SayOnce("%s: %s.", disk.Display(outcome.Dir), kept)
 		}
 		if outcome.Err != nil && e.Options.IgnoreReaders {
 			e.Console.Warn("%v.\n%s", outcome.Err, fault.HintOf(outcome.Err))

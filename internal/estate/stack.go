@@ -3,6 +3,7 @@ package estate
 import (
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/configedit"
@@ -35,6 +36,10 @@ type Stack struct {
 	Arrivals map[*state.Handle]Arrival
 
 	env environments.Environment
+	// original is the configuration as the run found it.
+	original *stack.Stack
+	// allowed has the writes that the rule has let pass.
+	allowed *sync.Map
 	// mayBeNew is set if the user has not named this very stack, so that having no state is no failure.
 	mayBeNew bool
 	// unlisted is set if the store may have workspaces that it refused to list.
@@ -66,7 +71,7 @@ type Arrival struct {
 func (e *Estate) NewStack(target targets.Target) *Stack {
 	return &Stack{
 		Estate: e, Target: target, Keys: &keys.Stack{Keyring: e.Keyring},
-		files: e.Editor.Original, mayBeNew: target.Found, saved: &atomic.Bool{},
+		files: e.Editor.Original, mayBeNew: target.Found, saved: &atomic.Bool{}, allowed: &sync.Map{},
 	}
 }
 

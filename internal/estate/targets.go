@@ -25,6 +25,9 @@ func (e *Estate) Stacks(ctx context.Context, arguments []string) ([]*Stack, *rep
 	if err != nil {
 		return nil, nil, err
 	}
+	found = e.splitObserved(found)
+	// Those of other shards get their edits too.
+	e.noteDirs(found)
 	found, shard, err := e.Options.Filter.Split(found)
 	if err == nil && e.Scope.OneTarget && len(found) > 1 {
 		err = fault.New(fault.Usage, "this command takes one stack, file or URL, and was given %d", len(found))
@@ -58,4 +61,17 @@ func (e *Estate) checkForMany(all []targets.Target) error {
 		}
 	}
 	return nil
+}
+
+func (e *Estate) noteDirs(all []targets.Target) {
+	e.targetDirs = map[string]bool{}
+	for _, t := range all {
+		if t.Dir == "" {
+			continue
+		}
+		e.targetDirs[t.Dir] = true
+		if len(e.observed) > 0 && !slices.Contains(e.workTrees, t.WorkTree()) {
+			e.workTrees = append(e.workTrees, t.WorkTree())
+		}
+	}
 }

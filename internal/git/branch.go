@@ -20,6 +20,7 @@ import (
 // take absolute paths of the work tree, and follow symlinks as the commit has them.
 type Branch struct {
 	root, name string
+	commit     string
 	entries    map[string]entry
 	children   map[string][]string
 	blobs      map[string]string // of symlinks and attribute files, by object name

@@ -34,7 +34,7 @@ func readBranch(ctx context.Context, root string, at tip) (*Branch, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Branch{root: disk.Real(root), name: at.name, entries: map[string]entry{".": {mode: modeDirectory}}, children: map[string][]string{}}
+	b := &Branch{root: disk.Real(root), name: at.name, commit: at.commit, entries: map[string]entry{".": {mode: modeDirectory}}, children: map[string][]string{}}
 	wanted := map[string]bool{}
 	var attributes []string
 	for record := range strings.SplitSeq(string(listing), "\x00") {

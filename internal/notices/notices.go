@@ -23,6 +23,7 @@ func Announce(e *estate.Estate, records []*estate.Record) {
 		if s := record.Stack; !seen[s.Readers] {
 			seen[s.Readers] = true
 			listUnresolved(e, s.Readers)
+			listUnseen(e, s.Readers)
 			listDependencies(e, s.Target.WorkTree(), concerned)
 		}
 	}
@@ -30,13 +31,25 @@ func Announce(e *estate.Estate, records []*estate.Record) {
 	printForOtherRepositories(e, concerned)
 }
 
+// listUnseen names the stacks that the rule cannot count, since nothing shows that they read any state.
+func listUnseen(e *estate.Estate, index *readers.Index) {
+	var names []string
+	for _, u := range index.Unseen {
+		names = append(names, fmt.Sprintf("%s (%s)", u.Position, fault.ReasonOf(u.Err)))
+	}
+	if len(names) > 0 {
+		e.Console.Warn("these call fetched modules, and their states cannot be opened here, so whether those modules read any state is not known: %s.", report.Some(names))
+	}
+}
+
+// listUnresolved is for a run that only looks. One that changes anything waits for them.
 func listUnresolved(e *estate.Estate, index *readers.Index) {
 	var lines []string
 	for _, u := range index.Unresolved {
 		lines = append(lines, fmt.Sprintf("\n  %s: %s", u.Position, strings.TrimPrefix(u.Err.Error(), u.Position+": ")))
 	}
-	if slices.Sort(lines); len(lines) > 0 {
-		e.Console.Warn("tofuseal cannot tell whose state these read, and does not edit them:%s", strings.Join(slices.Compact(lines), ""))
+	if slices.Sort(lines); len(lines) > 0 && !e.Scope.ChangesAccess {
+		e.Console.Warn("tofuseal cannot tell whose state these read:%s", strings.Join(slices.Compact(lines), ""))
 	}
 }
 

@@ -6,17 +6,20 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
 // check proves the added methods in the edited stack.
-func (p *plan) check(edited *stack.Stack) (warnings []string, err error) {
+func (p *plan) check() (warnings []string, err error) {
 	for address, needs := range p.added {
 		for _, n := range needs {
 			if n.method.Plain() {
 				continue
 			}
-			method, err := p.index.tools.Keyring.Method(edited.Encryption, address, edited.EvalScope(n.in))
+			edited, err := p.index.variantOf(n.read).Reload(p.files)
+			if err != nil {
+				return nil, err
+			}
+			method, err := p.index.tools.Keyring.Method(edited.Encryption, address, edited.EvalScope(n.read.In))
 			if err != nil {
 				return nil, err
 			}

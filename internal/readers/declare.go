@@ -2,7 +2,6 @@ package readers
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // methodFor returns the address of a method that meets all the needs, declaring one if there is none.
@@ -21,7 +19,7 @@ func (p *plan) methodFor(needs []need) (string, error) {
 			return address, nil
 		}
 	}
-	spec, err := specFor(needs)
+	spec, err := p.specFor(needs)
 	if err != nil {
 		return "", err
 	}
@@ -49,32 +47,34 @@ func (p *plan) freeName(address string) string {
 	return address[strings.LastIndex(address, ".")+1:] + suffix
 }
 
-// specFor describes one method that is, in each workspace of the reader, the key needed there.
-func specFor(needs []need) (encryption.MethodSpec, error) {
+// specFor describes one method that is, in each workspace and environment of the reader, the key needed there.
+func (p *plan) specFor(needs []need) (encryption.MethodSpec, error) {
 	if needs[0].method.Plain() {
 		return encryption.Plaintext(), nil
 	}
-	merged, byWorkspace := needs[0].method.MethodSpec(), map[string]encryption.MethodSpec{}
-	for _, n := range needs {
-		spec := n.method.MethodSpec()
-		if earlier, known := byWorkspace[n.in]; known && earlier.Text() != spec.Text() || len(spec.Blocks) != len(merged.Blocks) {
-			return merged, fault.New(fault.ManualEdit, "its variables decide which of several keys it needs")
+	errSeveral := fault.New(fault.ManualEdit, "it needs one of several keys, and neither its workspace nor a variable tells which")
+	merged := needs[0].method.MethodSpec()
+	specs, values := make([]encryption.MethodSpec, len(needs)), make([]map[string]string, len(needs))
+	for i, n := range needs {
+		if specs[i] = n.method.MethodSpec(); len(specs[i].Blocks) != len(merged.Blocks) {
+			return merged, errSeveral
 		}
-		byWorkspace[n.in], merged.Variables = spec, append(merged.Variables, spec.Variables...)
+		values[i], merged.Variables = p.index.variantOf(n.read).PublicValues(n.read.In), append(merged.Variables, specs[i].Variables...)
 	}
 	merged.Blocks = slices.Clone(merged.Blocks)
 	for i, blockText := range merged.Blocks {
 		file, body := parseBlockText(blockText)
 		for name := range body.Attributes() {
-			texts := map[string]string{}
-			for workspace, spec := range byWorkspace {
-				_, other := parseBlockText(spec.Blocks[i])
-				if texts[workspace] = "null"; other.GetAttribute(name) != nil {
-					texts[workspace] = strings.TrimSpace(string(other.GetAttribute(name).Expr().BuildTokens(nil).Bytes()))
-				}
+			var uses []use
+			for j, spec := range specs {
+				uses = append(uses, use{values[j], argumentText(spec.Blocks[i], name)})
 			}
-			if len(distinct(texts)) > 1 {
-				body.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: []byte(perWorkspace(texts))}})
+			expression, found := oneExpression(uses)
+			if !found {
+				return merged, errSeveral
+			}
+			if expression != uses[0].text {
+				body.SetAttributeRaw(name, hclwrite.Tokens{{Bytes: []byte(expression)}})
 			}
 		}
 		merged.Blocks[i].Text = string(hclwrite.Format(file.Bytes()))
@@ -82,27 +82,14 @@ func specFor(needs []need) (encryption.MethodSpec, error) {
 	return merged, nil
 }
 
+func argumentText(blockText encryption.BlockText, name string) string {
+	if _, body := parseBlockText(blockText); body.GetAttribute(name) != nil {
+		return strings.TrimSpace(string(body.GetAttribute(name).Expr().BuildTokens(nil).Bytes()))
+	}
+	return "null"
+}
+
 func parseBlockText(blockText encryption.BlockText) (*hclwrite.File, *hclwrite.Body) {
 	file, _ := hclwrite.ParseConfig([]byte(blockText.Text), "", hcl.InitialPos) // Blocks always parse.
 	return file, file.Body().Blocks()[0].Body()
-}
-
-func distinct(texts map[string]string) []string {
-	return slices.Compact(slices.Sorted(maps.Values(texts)))
-}
-
-// perWorkspace prefers a template, which also serves workspaces that come later, to a table.
-func perWorkspace(texts map[string]string) string {
-	templates, table := map[string]string{}, ""
-	for _, workspace := range slices.Sorted(maps.Keys(texts)) {
-		text := texts[workspace]
-		table += hclargs.Quote(workspace) + " = " + text + "\n"
-		if templates[workspace] = text; strings.HasPrefix(text, `"`) {
-			templates[workspace] = strings.ReplaceAll(text, workspace, "${terraform.workspace}")
-		}
-	}
-	if common := distinct(templates); len(common) == 1 {
-		return common[0]
-	}
-	return "lookup({\n" + table + "}, terraform.workspace, " + distinct(texts)[0] + ")"
 }

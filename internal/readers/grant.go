@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
@@ -17,6 +18,8 @@ type Outcome struct {
 	// Err is fault.Readers, with a hint that says what to set.
 	Err      error
 	Warnings []string
+	// Kept says which dropped methods stay, and why.
+	Kept []string
 	// Variables are those that the added keys use.
 	Variables []string
 }
@@ -28,9 +31,18 @@ func (x *Index) Grant(draft *stack.Files, states ...State) []Outcome {
 }
 
 // Settle is Grant for states that need nothing but their chains any more. An
-// entry loses its other methods once every state that it serves is settled.
+// entry loses every method that none of the states it serves needs.
 func (x *Index) Settle(draft *stack.Files, states ...State) []Outcome {
 	return x.edit(draft, states, true)
+}
+
+// WillSettle announces states, so that a method which they share is not said to stay for their sake.
+func (x *Index) WillSettle(states ...State) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	for _, state := range states {
+		x.settled[state.Location] = state.Chain
+	}
 }
 
 func (x *Index) edit(draft *stack.Files, states []State, settled bool) (outcomes []Outcome) {
@@ -43,7 +55,7 @@ func (x *Index) edit(draft *stack.Files, states []State, settled bool) (outcomes
 	}
 	for _, read := range slices.CompactFunc(x.Of(states...), func(a, b Read) bool { return a.Stack == b.Stack }) {
 		outcome, trial := Outcome{Dir: read.Stack}, draft.Draft()
-		if err := x.grant(trial, x.readers[read.Stack], states, &outcome); err != nil {
+		if err := x.grant(trial, x.readers[read.Stack], states, settled, &outcome); err != nil {
 			outcome.Err = refusal(read, err)
 		} else {
 			draft.Take(trial)
@@ -58,21 +70,18 @@ func refusal(read Read, cause error) error {
 		WithHint("For the reader %s: %s", disk.Display(read.Stack), cmp.Or(fault.HintOf(cause), "Give it the key in "+encryption.RemoteBlock+"."))
 }
 
-func (x *Index) grant(trial *stack.Files, r *reader, states []State, outcome *Outcome) error {
+func (x *Index) grant(trial *stack.Files, r *reader, states []State, prunes bool, outcome *Outcome) error {
 	s, err := x.Load(trial, r.dir)
 	if err != nil {
 		return err
 	}
-	p := &plan{index: x, stack: s, states: states, config: s.Encryption.Merge(encryption.NewConfig())}
+	p := &plan{index: x, reader: r, files: trial, prunes: prunes, stack: s, states: states, config: s.Encryption.Merge(encryption.NewConfig())}
 	users, opaque := map[encryption.TargetName][]Read{}, false
 	// Stacks that share an encryption block also share its entries.
 	for _, sharer := range append([]*reader{r}, x.byFile[r.file]...) {
 		opaque, p.partial = opaque || sharer.opaque, p.partial || sharer.partial
 		for _, read := range sharer.reads {
-			name := encryption.Remote(read.Name)
-			if s.Encryption.Targets[name] == nil && s.Encryption.Targets[encryption.RemoteDefault] != nil {
-				name = encryption.RemoteDefault
-			}
+			name := entryFor(s.Encryption, read)
 			users[name] = append(users[name], read)
 		}
 	}
@@ -82,11 +91,18 @@ func (x *Index) grant(trial *stack.Files, r *reader, states []State, outcome *Ou
 		}
 	}
 	edited, err := s.EditEncryption(trial, p.desired)
+	if err == nil && prunes {
+		_, err = edited.RemoveUnusedVariables(trial)
+	}
 	if err != nil {
 		return err
 	}
-	if outcome.Warnings, err = p.check(edited); err != nil {
+	if outcome.Warnings, err = p.check(); err != nil {
 		return err
+	}
+	if outcome.Kept = p.kept; len(p.stuck) > 0 {
+		outcome.Err = fault.New(fault.Readers, "%s: %s", disk.Display(r.dir), strings.Join(p.stuck, "; ")).
+			WithHint("Do not destroy that key yet. Take it out of %s by hand once nothing there needs it, or apply that stack, so that its state records what it reads.", disk.Display(r.dir))
 	}
 	for _, spec := range p.desired.Add {
 		outcome.Variables = append(outcome.Variables, spec.Variables...)

@@ -78,7 +78,10 @@ func index(t *testing.T, root string) repo {
 	require.NoError(t, err)
 	r := repo{t: t, root: root, draft: new(stack.Files).Draft()}
 	r.Index = readers.Build(t.Context(), found, r.draft, readers.Tools{
-		Inputs:   func(context.Context, string) (stack.Inputs, error) { return stack.Inputs{}, nil },
+		Variants: func(_ context.Context, dir string) ([]readers.Variant, error) {
+			config, err := stack.Load(r.draft, dir, stack.Inputs{})
+			return []readers.Variant{{Config: config}}, err
+		},
 		Opens:    func(_, _ *encryption.Method) bool { return false },
 		Backends: table, Keyring: keyring, Cache: cache,
 	})

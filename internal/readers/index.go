@@ -13,6 +13,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
@@ -22,8 +23,14 @@ const atOnce = 8
 
 // Tools are what an Index works with.
 type Tools struct {
-	// Inputs returns what the stack in a directory is loaded with.
-	Inputs func(ctx context.Context, dir string) (stack.Inputs, error)
+	// Variants returns the stack in a directory, once for each of its environments.
+	Variants func(ctx context.Context, dir string) ([]Variant, error)
+	// Records, if set, returns what a stack's own states say that it reads.
+	Records func(ctx context.Context, files *stack.Files, config *stack.Stack) ([]Record, error)
+	// DoubtsVariables lets records count beside a location that variables decide, since a job may set others.
+	DoubtsVariables bool
+	// Needs, if set, says what the state behind a read may be under.
+	Needs func(files *stack.Files, read Read) (needs Needs, known bool)
 	// Opens asks a key service whether two spellings, such as an alias and an ARN, are one key.
 	Opens    func(reader, writer *encryption.Method) bool
 	Backends backends.Table
@@ -37,24 +44,33 @@ type Read struct {
 	// Stack is the reader's directory, and In its own workspace.
 	Stack, In        string
 	Location, Server string
+	// Args are Config, completed so that the backend opens.
+	Args hclargs.Values
+	// Recorded is set if only the reader's own state tells of it. Path is then empty inside a fetched module.
+	Recorded bool
+
+	variant int
 }
 
-// Unresolved is a place where a stack reads state that tofuseal cannot name.
-type Unresolved struct {
-	Stack, Position string
-	Err             error
+// Variant is one way in which a stack is run.
+type Variant struct {
+	Environment string
+	Config      *stack.Stack
 }
 
 // Index knows who reads whom in one tree.
 type Index struct {
 	Unresolved []Unresolved
+	// Unseen are the stacks whose fetched modules may read state, and whose own states cannot tell.
+	Unseen []Unresolved
 
 	tools      Tools
 	readers    map[string]*reader
 	byLocation map[string][]Read
 	// byBlock has the instances of each data block, and byFile the readers that share an encryption block.
-	byBlock map[block][]Read
-	byFile  map[string][]*reader
+	byBlock    map[block][]Read
+	byFile     map[string][]*reader
+	workspaces []string
 
 	mutex sync.Mutex
 	// settled has, by location, the whole chain that a state needs from now on.
@@ -63,8 +79,8 @@ type Index struct {
 
 type reader struct {
 	dir string
-	// stack is as it was indexed. Reloading it parses only the files that changed.
-	stack      *stack.Stack
+	// variants are as it was indexed. Reloading one parses only the files that changed.
+	variants   []Variant
 	reads      []Read
 	unresolved []Unresolved
 	// file is the real path of its encryption block, if it has one.
@@ -72,6 +88,9 @@ type reader struct {
 	// opaque readers may read states under names that are not known, and partial
 	// ones may read other states under the known names.
 	opaque, partial bool
+	// callsFetched is set if it has modules that are not local, and byVariables if variables decide what it reads.
+	callsFetched, byVariables bool
+	unseen                    error
 }
 
 type block struct{ path, label string }
@@ -79,7 +98,7 @@ type block struct{ path, label string }
 func blockOf(state stack.RemoteState) block { return block{disk.Real(state.Path), state.Label} }
 
 // Build indexes a tree. It loads only the stacks that may read state, and
-// contacts a backend only to list the workspaces of a reader that depends on them.
+// contacts a backend only for what a reader's configuration leaves open.
 func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tools) *Index {
 	x := &Index{
 		tools: tools, readers: map[string]*reader{}, byLocation: map[string][]Read{},
@@ -88,12 +107,20 @@ func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tool
 	var all []*reader
 	var group errgroup.Group
 	group.SetLimit(atOnce)
-	for _, dir := range tree.Mentioning(stack.RemoteStateType, stack.OutputsType) {
+	mentioning := tree.Mentioning(stack.RemoteStateType, stack.OutputsType)
+	dirs := mentioning
+	if tools.Records != nil {
+		dirs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(mentioning, tree.FetchingModules()))))
+	}
+	for _, dir := range dirs {
 		r := &reader{dir: dir}
 		all = append(all, r)
 		group.Go(func() error {
-			if err := x.expand(ctx, files, r); err != nil {
-				r.unresolved = []Unresolved{{dir, disk.Display(dir), err}}
+			err := x.expand(ctx, files, r)
+			if _, mentions := slices.BinarySearch(mentioning, dir); err != nil && mentions {
+				r.unresolved = []Unresolved{{Stack: dir, Position: disk.Display(dir), Err: err}}
+			} else if err != nil {
+				r.unseen = err
 			}
 			return nil
 		})
@@ -101,10 +128,16 @@ func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tool
 	_ = group.Wait()
 	for _, r := range all {
 		x.readers[r.dir], x.Unresolved = r, append(x.Unresolved, r.unresolved...)
+		if r.unseen != nil {
+			x.Unseen = append(x.Unseen, Unresolved{Stack: r.dir, Position: disk.Display(r.dir), Err: r.unseen})
+		}
 		if r.file != "" {
 			x.byFile[r.file] = append(x.byFile[r.file], r)
 		}
 		for _, read := range r.reads {
+			if !slices.Contains(x.workspaces, read.Workspace) {
+				x.workspaces = append(x.workspaces, read.Workspace)
+			}
 			x.byLocation[read.Location] = append(x.byLocation[read.Location], read)
 			x.byBlock[blockOf(read.RemoteState)] = append(x.byBlock[blockOf(read.RemoteState)], read)
 		}
@@ -117,10 +150,12 @@ type State struct {
 	Workspace, Location, Server string
 	// Chain is what tofu may find it written with. An empty one is plaintext.
 	Chain encryption.Chain
+	// Dropped are the methods that it has had, and needs no longer.
+	Dropped encryption.Chain
 }
 
-// isAt takes an endpoint that one side leaves to its environment for the other's.
-func (r Read) isAt(state State) bool {
+// IsAt takes an endpoint that one side leaves to its environment for the other's.
+func (r Read) IsAt(state State) bool {
 	return r.Location == state.Location && (r.Server == state.Server || r.Server == "" || state.Server == "")
 }
 
@@ -128,7 +163,7 @@ func (r Read) isAt(state State) bool {
 func (x *Index) Of(states ...State) (reads []Read) {
 	for _, state := range states {
 		for _, read := range x.byLocation[state.Location] {
-			if read.isAt(state) {
+			if read.IsAt(state) {
 				reads = append(reads, read)
 			}
 		}
@@ -137,13 +172,16 @@ func (x *Index) Of(states ...State) (reads []Read) {
 	return reads
 }
 
+// Workspaces returns those that any data source names.
+func (x *Index) Workspaces() []string { return x.workspaces }
+
 // Load reads a reader's configuration as files has it now.
 func (x *Index) Load(files *stack.Files, dir string) (*stack.Stack, error) {
-	return x.readers[dir].stack.Reload(files)
+	return x.readers[dir].variants[0].Config.Reload(files)
 }
 
 func stateOf(read Read, states []State) (State, bool) {
-	if i := slices.IndexFunc(states, read.isAt); i >= 0 {
+	if i := slices.IndexFunc(states, read.IsAt); i >= 0 {
 		return states[i], true
 	}
 	return State{}, false

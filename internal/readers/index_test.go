@@ -45,7 +45,7 @@ func TestReadersAsPeopleWriteThem(t *testing.T) {
 			reads: []string{"r@default d", "r@default p"}},
 		"override file": {files: tree.Files{"app/main.tf": readsNet, "app/override.tf": data("net", `"../other"`)}, reads: []string{"net@default other"}},
 		"known only after a plan": {files: tree.Files{"app/main.tf": data("a", "aws_ssm_parameter.x.value") + data("b", `"x"`, "for_each = module.y.names") +
-			"data \"tfe_outputs\" \"c\" {}\n"}, unresolved: []string{"app/main.tf:1", "app/main.tf:14", "app/main.tf:7"}},
+			"data \"tfe_outputs\" \"c\" {}\n"}, unresolved: []string{"app/main.tf:1", "app/main.tf:7", "app/main.tf:14"}},
 		"a reader that does not parse": {files: tree.Files{"app/main.tf": readsNet + "}"}, unresolved: []string{"app"}},
 		"only a comment":               {files: tree.Files{"app/main.tf": "# terraform_remote_state\n"}},
 	} {

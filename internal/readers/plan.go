@@ -12,6 +12,7 @@ import (
 // plan works out the edit to one reader.
 type plan struct {
 	index  *Index
+	reader *reader
 	stack  *stack.Stack
 	states []State
 	// config is the reader's, with the blocks that this plan adds.
@@ -20,20 +21,26 @@ type plan struct {
 	partial bool
 	// added are the methods that this plan declares, with what each is for.
 	added map[string][]need
+
+	// files has the edits so far.
+	files  *stack.Files
+	prunes bool
+	// kept says what has to stay for another state's sake, and stuck which old key cannot be taken out.
+	kept, stuck []string
 }
 
-// need is a producer's method that a reader must have in one of its workspaces. nil is plaintext.
+// need is a producer's method that a reader must have for one read. nil is plaintext.
 type need struct {
 	method *encryption.Method
-	in     string
+	read   Read
 }
 
-func needsOf(chain encryption.Chain, in string) (needs []need) {
+func needsOf(chain encryption.Chain, read Read) (needs []need) {
 	for _, method := range chain {
-		needs = append(needs, need{method, in})
+		needs = append(needs, need{method, read})
 	}
 	if len(needs) == 0 {
-		return []need{{nil, in}}
+		return []need{{nil, read}}
 	}
 	return needs
 }
@@ -47,7 +54,7 @@ func (p *plan) serve(name encryption.TargetName, users []Read, hidden bool) erro
 	others := false
 	for _, read := range users {
 		if state, ok := stateOf(read, p.states); ok {
-			needs, ours = append(needs, needsOf(state.Chain, read.In)...), append(ours, read.Name)
+			needs, ours = append(needs, needsOf(state.Chain, read)...), append(ours, read.Name)
 		} else {
 			others = true
 		}
@@ -60,7 +67,7 @@ func (p *plan) serve(name encryption.TargetName, users []Read, hidden bool) erro
 		return nil
 	}
 	if now == nil && (others || p.partial) {
-		needs = append(needs, need{})
+		needs = append(needs, need{read: users[0]})
 	}
 	chain, err := p.extend(now, needs)
 	if errors.Is(err, errNameTaken) && name == encryption.RemoteDefault {
@@ -69,8 +76,8 @@ func (p *plan) serve(name encryption.TargetName, users []Read, hidden bool) erro
 	if err != nil {
 		return err
 	}
-	if !hidden && !p.partial {
-		chain = p.prune(chain, users)
+	if p.prunes {
+		chain = p.prune(name, chain, users, hidden)
 	}
 	p.desired.Targets = append(p.desired.Targets, stack.DesiredTarget{Name: name, Methods: chain})
 	return nil
@@ -106,7 +113,7 @@ func (p *plan) extend(chain []string, needs []need) ([]string, error) {
 		if !slices.ContainsFunc(group, func(n need) bool { return !p.anyMeets(have, n) }) {
 			continue
 		}
-		if taken := p.takenName(have, first); taken != "" {
+		if taken := p.takenName(have, group[0]); taken != "" {
 			return nil, fault.New(fault.ManualEdit, "%w %q", errNameTaken, taken).
 				WithHint("Give its entry in %s this key:\n\n%s", encryption.RemoteBlock, BlockFor(encryption.Chain{first}))
 		}
@@ -123,10 +130,11 @@ func (p *plan) extend(chain []string, needs []need) ([]string, error) {
 	return slices.Concat(front, chain, back), nil
 }
 
-// takenName finds a metadata name of wanted in chain: tofu refuses to meet one twice in a read.
-func (p *plan) takenName(chain []string, wanted *encryption.Method) string {
+// takenName finds a metadata name of the needed method in chain: tofu refuses to meet one twice in a read.
+func (p *plan) takenName(chain []string, n need) string {
+	wanted := n.method
 	for _, address := range chain {
-		if method := p.bind(p.stack, address, ""); method != nil && !wanted.Plain() {
+		if method := p.bind(address, n.read); method != nil && !wanted.Plain() {
 			for _, name := range method.KeyNames() {
 				if slices.Contains(wanted.KeyNames(), name) {
 					return name
@@ -137,59 +145,37 @@ func (p *plan) takenName(chain []string, wanted *encryption.Method) string {
 	return ""
 }
 
-// prune drops the methods that no user needs, once that is known of every user.
-func (p *plan) prune(chain []string, users []Read) []string {
-	var needs []need
-	for _, read := range users {
-		final, settled := p.index.settled[read.Location]
-		if !settled {
-			return chain
-		}
-		needs = append(needs, needsOf(final, read.In)...)
-	}
-	return slices.DeleteFunc(slices.Clone(chain), func(address string) bool {
-		return p.added[address] == nil && !slices.ContainsFunc(needs, func(n need) bool { return p.meets(address, n) })
-	})
-}
-
 // bind returns nil for a method that is not fully declared.
-func (p *plan) bind(s *stack.Stack, address, workspace string) *encryption.Method {
+func (p *plan) bind(address string, read Read) *encryption.Method {
 	if p.config.Blocks[address] == nil {
 		return nil
 	}
-	method, err := p.index.tools.Keyring.Method(p.config, address, s.OpenEvalScope(workspace))
+	s, err := p.loaded(read)
+	if err != nil {
+		return nil
+	}
+	method, err := p.index.tools.Keyring.Method(p.config, address, s.OpenEvalScope(read.In))
 	if err != nil {
 		return nil
 	}
 	return method
 }
 
+// loaded returns the reader with the variables that lead to a read.
+func (p *plan) loaded(read Read) (*stack.Stack, error) {
+	variant := p.index.variantOf(read)
+	if variant == p.reader.variants[0].Config {
+		return p.stack, nil
+	}
+	return variant.Reload(p.files)
+}
+
 func (p *plan) anyMeets(chain []string, n need) bool {
 	return slices.ContainsFunc(chain, func(address string) bool { return p.meets(address, n) })
 }
 
-func isServiceKey(method *encryption.Method) bool {
-	_, named := method.KeyIdentity()
-	return named && len(method.Passphrases()) == 0
-}
-
 // meets reports whether the reader's method opens what the producer's writes.
 func (p *plan) meets(address string, n need) bool {
-	method := p.bind(p.stack, address, n.in)
-	if method == nil || method.Plain() || n.method.Plain() {
-		return method != nil && method.Plain() && n.method.Plain()
-	}
-	if !slices.Equal(method.KeyNames(), n.method.KeyNames()) {
-		return false
-	}
-	ours, ourErr := method.Fingerprint()
-	theirs, theirErr := n.method.Fingerprint()
-	if ourErr == nil && theirErr == nil {
-		return ours == theirs || isServiceKey(method) && isServiceKey(n.method) && p.index.tools.Opens(method, n.method)
-	}
-	// A passphrase is not at hand. The metadata name then stands for the key,
-	// unless the reader has that name for the sake of its own state.
-	ours, _ = method.KeyIdentity()
-	theirs, known := n.method.KeyIdentity()
-	return known && ours == theirs || !slices.Contains(p.config.Targets[encryption.State].Methods(), address)
+	method := p.bind(address, n.read)
+	return method != nil && Opens(method, n.method, p.config.Targets[encryption.State].Methods(), p.index.tools.Opens)
 }

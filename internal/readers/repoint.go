@@ -50,7 +50,7 @@ func (x *Index) Repoint(draft *stack.Files, move Move) (outcomes []Outcome) {
 }
 
 func (m Move) destinationOf(read Read) (State, bool) {
-	if i := slices.IndexFunc(m.From, read.isAt); i >= 0 {
+	if i := slices.IndexFunc(m.From, read.IsAt); i >= 0 {
 		return m.To[i], true
 	}
 	return State{}, false
@@ -108,6 +108,9 @@ func equal(a, b cty.Value) bool {
 }
 
 func (x *Index) repoint(trial *stack.Files, first Read, move Move, edit stack.RemoteStateEdit) error {
+	if first.Path == "" {
+		return fault.New(fault.ManualEdit, "it is in a fetched module")
+	}
 	s, err := x.Load(trial, first.Stack)
 	if err != nil {
 		return err
@@ -121,13 +124,13 @@ func (x *Index) repoint(trial *stack.Files, first Read, move Move, edit stack.Re
 		if !moved || x.readers[read.Stack].partial {
 			return fault.New(fault.ManualEdit, "the same block also reads other states")
 		}
-		other, err := x.Load(trial, read.Stack)
+		other, err := x.variantOf(read).Reload(trial)
 		if err != nil {
 			return err
 		}
 		arrives := func(state stack.RemoteState) bool {
 			now, err := x.locate(read.Stack, read.In, state)
-			return err == nil && state.Name == read.Name && now.isAt(to)
+			return err == nil && state.Name == read.Name && now.IsAt(to)
 		}
 		if !slices.ContainsFunc(other.RemoteStates(trial, read.In).States, arrives) {
 			return fault.New(fault.ManualEdit, "no one spelling of the new backend suits all its uses")

@@ -3,73 +3,97 @@ package readers
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
-// expand evaluates a reader in every way that it may be run: in each of its
-// workspaces, and with each of its variable files.
+// expand evaluates a reader in every way that it may be run.
 func (x *Index) expand(ctx context.Context, files *stack.Files, r *reader) error {
-	inputs, err := x.tools.Inputs(ctx, r.dir)
+	environments, err := x.tools.Variants(ctx, r.dir)
 	if err != nil {
 		return err
 	}
-	s, err := stack.Load(files, r.dir, inputs)
-	if err != nil {
-		return err
-	}
-	r.stack = s
-	if paths := s.EncryptionFiles(); len(paths) > 0 {
+	if paths := environments[0].Config.EncryptionFiles(); len(paths) > 0 {
 		r.file = disk.Real(paths[0])
 	}
-	first := s.RemoteStates(files, backends.DefaultWorkspace)
-	variants, workspaces := []*stack.Stack{s}, []string{backends.DefaultWorkspace}
-	if first.ByVariables {
-		variants = append(variants, s.Variants(files)...)
+	for _, env := range environments {
+		x.expandEnvironment(ctx, files, r, env)
 	}
-	failures := map[string]error{}
+	if x.tools.Records != nil && (r.callsFetched || len(r.unresolved) > 0 || r.byVariables && x.tools.DoubtsVariables) {
+		x.addRecords(ctx, files, r)
+	} else {
+		r.opaque = r.callsFetched || len(r.unresolved) > 0
+	}
+	return nil
+}
+
+// expandEnvironment covers each of its workspaces, and each variable file if it has none of its own.
+func (x *Index) expandEnvironment(ctx context.Context, files *stack.Files, r *reader, env Variant) {
+	first := env.Config.RemoteStates(files, backends.DefaultWorkspace)
+	configs, workspaces := []*stack.Stack{env.Config}, []string{backends.DefaultWorkspace}
+	hasFile := slices.ContainsFunc(env.Config.Inputs().Variables, func(v stack.VariableInput) bool { return v.IsFile })
+	if r.byVariables = r.byVariables || first.ByVariables; first.ByVariables && (env.Environment == "" || !hasFile) {
+		configs = append(configs, env.Config.Variants(files)...)
+	}
 	if first.ByWorkspace {
-		if listed, err := x.workspacesOf(ctx, files, s); err == nil {
+		if listed, err := x.workspacesOf(ctx, files, env.Config); err == nil {
 			workspaces = listed
 		} else {
-			r.partial, failures[disk.Display(r.dir)] = true, fmt.Errorf("what it reads depends on its workspaces, which cannot be listed: %w", err)
-		}
-	}
-	resolved, seen := map[string]bool{}, map[[3]string]bool{}
-	for _, variant := range variants {
-		for _, workspace := range workspaces {
-			reading := variant.RemoteStates(files, workspace)
-			r.opaque = r.opaque || reading.Opaque
-			for _, state := range reading.States {
-				read, err := x.locate(r.dir, workspace, state)
-				if err != nil {
-					failures[state.Position+"\x00"+state.Name] = err
-					continue
-				}
-				resolved[state.Position+"\x00"+state.Name], resolved[state.Position+"\x00"] = true, true
-				if id := [3]string{read.Name, read.In, read.Location}; !seen[id] {
-					seen[id], r.reads = true, append(r.reads, read)
-				}
+			r.partial = true
+			for _, state := range first.States {
+				// It may be any state of that kind.
+				state.Config, state.Parts = nil, nil
+				r.addUnresolved(state, fmt.Errorf("what it reads depends on its workspaces, which cannot be listed: %w", err))
 			}
 		}
 	}
-	// A data source often has no value in one variant, such as the default workspace.
-	last := ""
-	for _, id := range slices.Sorted(maps.Keys(failures)) {
-		if position, _, _ := strings.Cut(id, "\x00"); !resolved[id] && position != last {
-			r.opaque, last = true, position
-			r.unresolved = append(r.unresolved, Unresolved{r.dir, position, failures[id]})
+	type instance struct{ position, name string }
+	var failed []stack.RemoteState
+	resolved := map[instance]bool{}
+	for _, config := range configs {
+		r.variants = append(r.variants, Variant{env.Environment, config})
+		for _, workspace := range workspaces {
+			reading := config.RemoteStates(files, workspace)
+			r.callsFetched = r.callsFetched || reading.Opaque
+			for _, state := range reading.States {
+				read, err := x.locate(r.dir, workspace, state)
+				if state.Err = err; err != nil {
+					failed = append(failed, state)
+					continue
+				}
+				resolved[instance{state.Position, state.Name}], resolved[instance{state.Position, ""}] = true, true
+				read.variant = len(r.variants) - 1
+				r.add(read)
+			}
 		}
 	}
-	return nil
+	// A data source often has no value without a variable file, or in the default workspace.
+	for _, state := range failed {
+		if !resolved[instance{state.Position, state.Name}] {
+			r.addUnresolved(state, state.Err)
+		}
+	}
+}
+
+func (r *reader) add(read Read) {
+	same := func(known Read) bool {
+		return known.Name == read.Name && known.In == read.In && known.Location == read.Location &&
+			r.variants[known.variant].Environment == r.variants[read.variant].Environment
+	}
+	if !slices.ContainsFunc(r.reads, same) {
+		r.reads = append(r.reads, read)
+	}
+}
+
+func (r *reader) addUnresolved(state stack.RemoteState, cause error) {
+	r.unresolved = append(r.unresolved, Unresolved{Stack: r.dir, Position: state.Position, Err: cause, state: state})
 }
 
 func (x *Index) workspacesOf(ctx context.Context, files *stack.Files, s *stack.Stack) ([]string, error) {
@@ -89,10 +113,17 @@ func (x *Index) workspacesOf(ctx context.Context, files *stack.Files, s *stack.S
 }
 
 func (x *Index) locate(dir, workspace string, state stack.RemoteState) (Read, error) {
+	read, err := Locate(x.tools.Backends, x.tools.Cache, dir, state)
+	read.In = workspace
+	return read, err
+}
+
+// Locate finds the state that a data source in a directory reads, and contacts nothing.
+func Locate(table backends.Table, cache *memo.Cache, dir string, state stack.RemoteState) (Read, error) {
 	if state.Err != nil {
 		return Read{}, state.Err
 	}
-	kind, err := x.tools.Backends.ByType(state.Backend)
+	kind, err := table.ByType(state.Backend)
 	if err != nil {
 		return Read{}, err
 	}
@@ -106,7 +137,7 @@ func (x *Index) locate(dir, workspace string, state stack.RemoteState) (Read, er
 		// Backends require it, but a location does not depend on it.
 		values = values.With(hclargs.Values{"region": cty.StringVal("us-east-1")})
 	}
-	backend, err := kind.Open(backends.Settings{Args: values, Dir: dir, Cache: x.tools.Cache})
+	backend, err := kind.Open(backends.Settings{Args: values, Dir: dir, Cache: cache})
 	if err != nil {
 		return Read{}, err
 	}
@@ -115,5 +146,5 @@ func (x *Index) locate(dir, workspace string, state stack.RemoteState) (Read, er
 		return Read{}, err
 	}
 	state.Unknown = nil
-	return Read{state, dir, workspace, stateClient.Location(), backend.Traits().Server}, nil
+	return Read{RemoteState: state, Stack: dir, Location: stateClient.Location(), Server: backend.Traits().Server, Args: values}, nil
 }

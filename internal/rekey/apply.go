@@ -51,15 +51,21 @@ func Apply(ctx context.Context, s *estate.Stack, results *estate.Results, presen
 		warnOfVersion(s, due[0])
 	}
 
-	var wait error
-	if len(due) > 0 && !r.ConfigOnly {
-		if wait = s.CheckMerged(ctx, s.Store); wait == nil {
-			results.ForEachState(ctx, due, func(ctx context.Context, h *state.Handle, row *report.Result) error {
-				return r.rewrite(ctx, s, h, row, edit)
-			})
-		} else if !fault.Is(wait, fault.Unmerged) && !fault.Is(wait, fault.Readers) {
-			return wait
-		}
+	var waits sync.Map
+	if !r.ConfigOnly {
+		results.ForEachState(ctx, due, func(ctx context.Context, h *state.Handle, row *report.Result) error {
+			primary, _ := r.method(h) // findDue has bound it.
+			// The write asks too, but only once it has taken the lock.
+			err := s.CheckWrite(ctx, h, primary, false)
+			if fault.Is(err, fault.Unmerged) || fault.Is(err, fault.Readers) {
+				waits.Store(h, err)
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			return r.rewrite(ctx, s, h, row, edit)
+		})
 	}
 	if !results.Stopped() {
 		if err := edit.Save(); err != nil {
@@ -67,8 +73,8 @@ func Apply(ctx context.Context, s *estate.Stack, results *estate.Results, presen
 		}
 	}
 	for _, h := range due {
-		if wait != nil {
-			results.Row(h).Stop(wait)
+		if wait, waiting := waits.Load(h); waiting {
+			results.Row(h).Stop(wait.(error))
 		} else if r.ConfigOnly {
 			results.Halted = true
 			results.Row(h).Note("the state was left alone (--config-only)")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/tofuseal/tofuseal/internal/configedit"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/estate"
@@ -82,23 +83,42 @@ func DropFallbacks(ctx context.Context, e *estate.Estate, step string, records [
 			ready = append(ready, record)
 		}
 	}
-	var notices atomic.Int64
 	workers.Each(ready, e.Pool.Size(), func(_ int, record *estate.Record) {
+		record.Passed(step).Stop(tryDrop(ctx, record.Stack))
+	})
+	var notices atomic.Int64
+	workers.Each(slices.DeleteFunc(ready, (*estate.Record).Stopped), e.Pool.Size(), func(_ int, record *estate.Record) {
 		s, results := record.Stack, record.Passed(step)
-		changed, err := drop(s, results)
+		// The readers come first: the stack's fallback is the only record of which key they have to lose.
+		if results.Stop(settleReaders(ctx, s, results)).Stopped() {
+			return
+		}
+		changed, err := drop(ctx, s, results)
 		if changed {
 			nameBackupsOfDroppedKeys(ctx, s, &notices)
-		}
-		if err == nil || fault.Is(err, fault.ManualEdit) {
-			err = estate.Together(err, settleReaders(s, results))
 		}
 		results.Stop(err)
 	})
 }
 
-func drop(s *estate.Stack, results *estate.Results) (changed bool, err error) {
+// tryDrop asks the rule, and saves nothing.
+func tryDrop(ctx context.Context, s *estate.Stack) error {
+	states, err := settled(s)
+	if len(states) == 0 {
+		return err
+	}
+	switch _, err := dropEdit(ctx, s)(s.Files().Draft(), s.Config()); {
+	case err == nil:
+		s.Readers.WillSettle(states...)
+	case !fault.Is(err, fault.ManualEdit):
+		return err
+	}
+	return nil
+}
+
+func dropEdit(ctx context.Context, s *estate.Stack) configedit.Func {
 	primary := s.Config().Encryption.Targets[encryption.State].Method
-	changed, err = s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
+	return s.Guarded(ctx, func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
 		if target := in.Encryption.Targets[encryption.State]; target == nil || target.Method != primary {
 			return nil, fault.New(fault.Conflict, "the primary changed while the states were checked").
 				WithHint("No fallback was dropped. Stacks that share a file must share its key. Run the same command again.")
@@ -109,6 +129,10 @@ func drop(s *estate.Stack, results *estate.Results) (changed bool, err error) {
 		}
 		return edited.RemoveUnusedVariables(draft)
 	})
+}
+
+func drop(ctx context.Context, s *estate.Stack, results *estate.Results) (changed bool, err error) {
+	changed, err = s.SaveEdit(dropEdit(ctx, s))
 	switch hadFallbacks := hasFallbacks(s.Config()); {
 	case fault.Is(err, fault.ManualEdit) && !hadFallbacks:
 		for _, row := range results.Open() {

@@ -30,7 +30,7 @@ func Plan(ctx context.Context, s *estate.Stack, results *estate.Results, desire 
 	if err := cmp.Or(s.FindReaders(ctx), checkKeyPerStack(s)); err != nil {
 		return nil, err
 	}
-	edit, err := s.PlanEdit(withReaders(s, desire))
+	edit, err := s.PlanEdit(withReaders(ctx, s, desire))
 	if fault.Is(err, fault.ManualEdit) {
 		return nil, grantAhead(ctx, s, results, desire, err)
 	}
@@ -40,6 +40,9 @@ func Plan(ctx context.Context, s *estate.Stack, results *estate.Results, desire 
 	primary, err := s.States[0].Keys.Primary()
 	if err != nil || primary.Plain() {
 		return edit, err
+	}
+	if err := cmp.Or(s.CheckKeyIsShared(ctx, s.States[0], primary), checkEnvironments(ctx, s)); err != nil {
+		return nil, err
 	}
 	warning, err := s.Config().CheckVersion(primary.NewestFeature())
 	if warning != "" {

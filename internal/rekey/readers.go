@@ -5,37 +5,21 @@ import (
 	"context"
 
 	"github.com/tofuseal/tofuseal/internal/configedit"
-	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/readers"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
-// readStates returns the states that have readers, each with its chain in config.
-func readStates(s *estate.Stack, in *stack.Stack, config *encryption.Config) (states []readers.State, err error) {
-	for _, h := range s.All {
-		if len(s.ReadsOf(h)) == 0 {
-			continue
-		}
-		read := estate.AsRead(h)
-		if read.Chain, err = s.Keys.Keyring.Chain(config, encryption.State, in.OpenEvalScope(h.Workspace)); err != nil {
-			return nil, err
-		}
-		states = append(states, read)
-	}
-	return states, nil
-}
-
 // withReaders makes one edit of the stack's and its readers', since tofu itself
 // writes under a new primary as soon as it is merged.
-func withReaders(s *estate.Stack, desire Desire) configedit.Func {
-	return func(draft *stack.Files, in *stack.Stack) (_ *stack.Stack, err error) {
+func withReaders(ctx context.Context, s *estate.Stack, desire Desire) configedit.Func {
+	return s.Guarded(ctx, func(draft *stack.Files, in *stack.Stack) (_ *stack.Stack, err error) {
 		if desire != nil {
 			if in, err = desire.edit(draft, in); err != nil {
 				return nil, err
 			}
 		}
-		states, err := readStates(s, in, in.Encryption)
+		states, err := s.ReadStates(draft, nil)
 		if len(states) == 0 {
 			return in, err
 		}
@@ -49,7 +33,7 @@ func withReaders(s *estate.Stack, desire Desire) configedit.Func {
 		// A stop between two files must leave no reader behind the stack.
 		draft.Postpone(stack.RealPaths(in.EncryptionFiles()))
 		return in, nil
-	}
+	})
 }
 
 // grantAhead gives the readers the key that a person is being asked to give the stack. It returns that advice.
@@ -59,7 +43,7 @@ func grantAhead(ctx context.Context, s *estate.Stack, results *estate.Results, d
 	if err != nil {
 		return err
 	}
-	states, err := readStates(s, config, desired.Over(config.Encryption))
+	states, err := s.ReadStates(s.Files(), desired.Over)
 	if len(states) == 0 {
 		return cmp.Or(err, advice)
 	}
@@ -70,22 +54,28 @@ func grantAhead(ctx context.Context, s *estate.Stack, results *estate.Results, d
 			}
 		}
 	}
-	if _, err = s.EditReaders(func(draft *stack.Files) []readers.Outcome { return s.Readers.Grant(draft, states...) }); err != nil {
+	if _, err = s.EditReaders(ctx, func(draft *stack.Files) []readers.Outcome { return s.Readers.Grant(draft, states...) }); err != nil {
 		results.NewRow().Stop(err)
 	}
 	return advice
 }
 
+// settled returns the states that have readers, as they are once the fallbacks are gone.
+func settled(s *estate.Stack) ([]readers.State, error) {
+	states, err := s.ReadStates(s.Files(), nil)
+	for i, state := range states {
+		states[i].Chain, states[i].Dropped = state.Chain[:1], state.Chain[1:]
+	}
+	return states, err
+}
+
 // settleReaders takes from the readers whatever the primary does not need.
-func settleReaders(s *estate.Stack, results *estate.Results) error {
-	states, err := readStates(s, s.Config(), s.Config().Encryption)
+func settleReaders(ctx context.Context, s *estate.Stack, results *estate.Results) error {
+	states, err := settled(s)
 	if len(states) == 0 {
 		return err
 	}
-	for i := range states {
-		states[i].Chain = states[i].Chain[:1]
-	}
-	changed, err := s.EditReaders(func(draft *stack.Files) []readers.Outcome { return s.Readers.Settle(draft, states...) })
+	changed, err := s.EditReaders(ctx, func(draft *stack.Files) []readers.Outcome { return s.Readers.Settle(draft, states...) })
 	if changed {
 		results.NoteEdit("readers edited")
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/targets"
 )
@@ -55,7 +56,8 @@ func checkKeyPerStack(s *estate.Stack) error {
 
 // AlignSharers looks after every stack whose encryption block was edited through
 // another: it needs the block's variables declared, and its readers the key.
-func AlignSharers(ctx context.Context, e *estate.Estate, records []*estate.Record) {
+// It returns a row for each that needs a person.
+func AlignSharers(ctx context.Context, e *estate.Estate, records []*estate.Record) (rows []*report.Result) {
 	isTarget, files := map[string]bool{}, map[*readers.Index][]string{}
 	var onePerTree []*estate.Stack
 	for _, record := range records {
@@ -82,25 +84,32 @@ func AlignSharers(ctx context.Context, e *estate.Estate, records []*estate.Recor
 				if isTarget[dir] && !e.Editor.Original.Overlays(path) {
 					continue
 				}
-				if err := align(ctx, s.Sharer(dir), path); err != nil {
-					e.Console.Warn("%s shares %s, and could not be kept in step with it: %v.\n%s", disk.Display(dir), disk.Display(path), err, fault.HintOf(err))
+				if err := align(ctx, s, dir, path); err != nil {
+					row := &report.Result{Stack: disk.Display(dir), Step: "shared-file"}
+					row.Stop(fault.New(fault.Readers, "it shares %s, and could not be kept in step with it: %w", disk.Display(path), err).WithHint("%s", fault.HintOf(err)))
+					rows = append(rows, row)
 				}
 			}
 		}
 	}
+	return rows
 }
 
-func align(ctx context.Context, s *estate.Stack, path string) error {
-	if err := s.LoadConfig(ctx); err != nil || !slices.Contains(stack.RealPaths(s.Config().EncryptionFiles()), path) {
+func align(ctx context.Context, target *estate.Stack, dir, path string) error {
+	s, err := target.Sharer(ctx, dir)
+	if err != nil {
 		return err
 	}
-	_, err := s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) { return in.MatchVariables(draft) })
+	if now, err := s.ConfigIn(s.Estate.Editor.Current); err != nil || !slices.Contains(stack.RealPaths(now.EncryptionFiles()), path) {
+		return err
+	}
+	_, err = s.SaveEdit(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) { return in.MatchVariables(draft) })
 	if err != nil || s.Readers.Empty() {
 		return err
 	}
-	if err := s.Locate(ctx); err != nil {
-		return err
+	if s.Err() != nil {
+		return s.Err()
 	}
-	_, err = s.SaveEdit(withReaders(s, nil))
+	_, err = s.SaveEdit(withReaders(ctx, s, nil))
 	return err
 }

@@ -19,7 +19,10 @@ func mayHaveSettings(content []byte) bool {
 	return text.ContainsAny(content, "backend", cloudBlock, storeBlock, "encryption")
 }
 
-var mayCallLocal = regexp.MustCompile(`source"?\s*[=:]\s*"\.`).Match
+var (
+	mayCallLocal = regexp.MustCompile(`source"?\s*[=:]\s*"\.`).Match
+	mayFetch     = regexp.MustCompile(`source"?\s*[=:]\s*("[^.]|[^"\s])`).Match
+)
 
 var (
 	placeholder  = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|\$[{(]?[A-Za-z_]|#\{.*\}|@@\w+@@|(?i:\b(change|replace)[_-]?me\b)`)
@@ -193,10 +196,19 @@ func mentionsName(content []byte, path string) bool {
 
 // Mentioning returns the stacks that may have one of words in their own files, in
 // a local module, or in what Terragrunt makes of them. Where no file has one, it parses nothing.
-func (t *Tree) Mentioning(words ...string) (stacks []string) {
+func (t *Tree) Mentioning(words ...string) []string {
+	return t.having(func(content []byte) bool { return text.ContainsAny(content, words...) })
+}
+
+// FetchingModules returns the stacks that may call a module that is not local.
+func (t *Tree) FetchingModules() []string {
+	return t.having(func(content []byte) bool { return text.ContainsAny(content, "module") && mayFetch(content) })
+}
+
+func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
 	var reached []string
 	for _, f := range t.folders {
-		if slices.ContainsFunc(f.config, func(path string) bool { content, _ := text.ReadFile(path); return text.ContainsAny(content, words...) }) {
+		if slices.ContainsFunc(f.config, func(path string) bool { content, _ := text.ReadFile(path); return match(content) }) {
 			reached = append(reached, f.dir)
 		}
 	}
@@ -224,7 +236,7 @@ func (t *Tree) Mentioning(words ...string) (stacks []string) {
 	}
 	for _, path := range t.TerragruntFiles() {
 		content, _ := text.ReadFile(path)
-		if text.ContainsAny(content, words...) || slices.ContainsFunc(borrowable, func(dir string) bool { return mentionsName(content, dir) }) {
+		if match(content) || slices.ContainsFunc(borrowable, func(dir string) bool { return mentionsName(content, dir) }) {
 			stacks = append(stacks, t.unitsOf(path)...)
 		}
 	}

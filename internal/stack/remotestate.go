@@ -34,6 +34,8 @@ type RemoteState struct {
 	Config                hclargs.Values
 	// Unknown are the arguments in config that could not be evaluated, with why.
 	Unknown map[string]error
+	// Parts has, for those, the pieces of their text that are known.
+	Parts map[string][]string
 	// Err says why the instance, or how many there are, is not known.
 	Err error
 }
@@ -122,9 +124,18 @@ func (w *moduleWalk) visit(in scope, prefix string, dirs []string, unknown error
 		found := RemoteState{Path: in.module.sourceAt(data.DefRange).path, Label: data.Labels[1], Position: hclargs.Position(data.DefRange)}
 		instances, err := expand(in, data.exprs)
 		if data.Labels[0] == OutputsType {
-			err = fault.New(fault.Unsupported, "%s reads outputs through the HCP Terraform API", OutputsType)
+			err = fault.New(fault.Unsupported, "%s reads outputs through the HCP Terraform API", OutputsType).
+				WithHint("Replace it with a %s data source, and merge that first.", RemoteStateType)
+			organization, _ := evaluateText(data.exprs["organization"], in, nil)
+			workspace, _ := evaluateText(data.exprs["workspace"], in, nil)
+			// Both are part of the state's location.
+			found.Backend, found.Parts = "remote", map[string][]string{"organization": {organization, workspace}}
 		}
 		if found.Err = cmp.Or(unknown, err); found.Err != nil {
+			if data.Labels[0] == RemoteStateType {
+				// Whatever is known narrows down the states that it may be.
+				_ = found.evaluate(data, in, nil)
+			}
 			w.States = append(w.States, found)
 			continue
 		}
@@ -175,11 +186,14 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 	if r.Backend, err = evaluateText(data.exprs["backend"], in, names); err != nil {
 		return err
 	}
-	if r.Workspace, err = evaluateText(data.exprs["workspace"], in, names); err != nil {
-		return err
+	r.Config, r.Unknown, r.Parts = hclargs.Values{}, map[string]error{}, map[string][]string{}
+	if r.Workspace, err = evaluateText(data.exprs["workspace"], in, names); err == nil {
+		r.Workspace = cmp.Or(r.Workspace, backends.DefaultWorkspace)
 	}
-	r.Workspace, r.Config, r.Unknown = cmp.Or(r.Workspace, backends.DefaultWorkspace), hclargs.Values{}, map[string]error{}
-	config := data.exprs["config"]
+	return cmp.Or(err, r.evaluateConfig(data.exprs["config"], in, names))
+}
+
+func (r *RemoteState) evaluateConfig(config hcl.Expression, in scope, names map[string]cty.Value) error {
 	if config == nil {
 		return nil
 	}
@@ -187,7 +201,7 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 	if object, ok := config.(*hclsyntax.ObjectConsExpr); ok && !slices.ContainsFunc(object.Items, isComputedItem) {
 		for _, item := range object.Items {
 			if value, err := hclargs.Evaluate(item.ValueExpr, in, names); err != nil {
-				r.Unknown[itemName(item)] = err
+				r.Unknown[itemName(item)], r.Parts[itemName(item)] = err, knownParts(item.ValueExpr, in, names)
 			} else {
 				r.Config[itemName(item)] = value
 			}
@@ -206,6 +220,17 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 		r.Config[name] = item.WithMarks(marks)
 	}
 	return nil
+}
+
+func knownParts(expr hcl.Expression, in scope, names map[string]cty.Value) (parts []string) {
+	if template, ok := expr.(*hclsyntax.TemplateExpr); ok {
+		for _, part := range template.Parts {
+			if text, err := evaluateText(part, in, names); err == nil {
+				parts = append(parts, text)
+			}
+		}
+	}
+	return parts
 }
 
 func isComputedItem(item hclsyntax.ObjectConsItem) bool { return itemName(item) == "" }

@@ -22,7 +22,7 @@ type Step struct {
 func (Step) Name() string { return "decrypt" }
 
 // Scope implements steps.Scoped.
-func (Step) Scope() estate.Scope { return estate.Scope{Writes: true} }
+func (Step) Scope() estate.Scope { return estate.Scope{Writes: true, ChangesAccess: true} }
 
 // Validate implements steps.Validator.
 func (step Step) Validate(options estate.Options) error {

@@ -19,6 +19,9 @@ type Step struct{}
 // Name implements steps.Step.
 func (Step) Name() string { return "drop-fallback" }
 
+// Scope implements steps.Scoped.
+func (Step) Scope() estate.Scope { return estate.Scope{ChangesAccess: true} }
+
 // Run checks every workspace, whatever --workspace says. It changes nothing.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	results := s.NewResults(step.Name())

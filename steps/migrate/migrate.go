@@ -33,7 +33,7 @@ func (Step) Name() string { return "migrate" }
 
 // Scope implements steps.Scoped.
 func (step Step) Scope() estate.Scope {
-	return estate.Scope{Writes: true, AcceptsFences: true, At: step.From, To: step.To}
+	return estate.Scope{Writes: true, ChangesAccess: true, AcceptsFences: true, At: step.From, To: step.To}
 }
 
 // Validate implements steps.Validator.
@@ -98,7 +98,7 @@ func (m *migration) run(ctx context.Context, present []*state.Handle) error {
 		return err
 	}
 	// The readers come first: once the block is edited, a rerun no longer knows the source.
-	unedited := m.repointReaders()
+	unedited := m.repointReaders(ctx)
 	if unedited != nil && !fault.Is(unedited, fault.Readers) {
 		return unedited
 	}
@@ -124,9 +124,20 @@ func (m *migration) clearToMove(ctx context.Context, due []*move, newKey *config
 	if len(due) == 0 {
 		return nil
 	}
+	for _, mv := range due {
+		if err := m.stack.CheckMove(ctx, mv.from); err != nil && !m.KeepSource && m.From == "" {
+			return err
+		}
+	}
 	if m.From != "" && slices.ContainsFunc(due, (*move).changesKey) {
-		if err := m.stack.CheckMerged(ctx, due[0].to.Store); err != nil {
-			return cmp.Or(newKey.Save(), err)
+		for _, mv := range due {
+			primary, err := mv.to.Keys.Primary()
+			if err == nil {
+				err = m.stack.CheckWrite(ctx, mv.to, primary, false)
+			}
+			if err != nil {
+				return cmp.Or(newKey.Save(), err)
+			}
 		}
 	}
 	return due[0].to.TestLock(ctx)

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/estate"
@@ -10,7 +11,7 @@ import (
 )
 
 // repointReaders makes the readers of moved states name the destination.
-func (m *migration) repointReaders() error {
+func (m *migration) repointReaders(ctx context.Context) error {
 	s := m.stack
 	var byStore []readers.Move
 	var stores []*state.Store
@@ -29,7 +30,7 @@ func (m *migration) repointReaders() error {
 	if len(byStore) == 0 {
 		return nil
 	}
-	changed, err := s.EditReaders(func(draft *stack.Files) (outcomes []readers.Outcome) {
+	changed, err := s.EditReaders(ctx, func(draft *stack.Files) (outcomes []readers.Outcome) {
 		for _, moved := range byStore {
 			outcomes = append(outcomes, s.Readers.Repoint(draft, moved)...)
 		}

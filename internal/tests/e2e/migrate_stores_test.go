@@ -72,8 +72,9 @@ func TestMigrateOffHCPEncryptsOnTheWay(t *testing.T) {
 
 	stale := cli.NewStack(t, source)
 	stack.Write("reader/main.tf", "data \"tfe_outputs\" \"app\" { workspace = var.name }\n")
+	assert.Regexp(t, `may read the state.*\n  reader/main.tf:1: tfe_outputs`, stack.Report(3, "run", "migrate", "--to", to.Store.URL, "--key", key.Flag).Messages)
+	stack.Write("reader/main.tf", "data \"tfe_outputs\" \"app\" { workspace = \"elsewhere\" }\n")
 	report := stack.Report(0, "run", "migrate", "--to", to.Store.URL, "--key", key.Flag)
-	assert.Regexp(t, `cannot tell whose state these read.*\n  reader/main.tf:1: tfe_outputs`, report.Messages)
 	assert.Contains(t, report.Messages, `terraform.workspace was "app", and is "default"`)
 	assert.Equal(t, cli.Payload("app", 1), stack.Run("pull", "--workspace", "default"), "a fresh checkout selects no workspace")
 	for _, versions := range to.Contents() {

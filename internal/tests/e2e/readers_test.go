@@ -25,7 +25,7 @@ func TestAReaderFollowsEveryStep(t *testing.T) {
 
 	r := c.Report(0, "encrypt-with-fallback", "net", "--key", first)
 	assert.Contains(t, r.Messages, "app keeps its own state in plaintext")
-	assert.Contains(t, r.Messages, "app/main.tf:5: tfe_outputs")
+	assert.NotContains(t, r.Messages, "tfe_outputs", "it cannot read a local state")
 	assert.Regexp(t, `(?s)`+first+`.*remote_state_data_source "net".*method.unencrypted`, c.Read("app/encryption.tf"))
 	c.Report(0, "drop-fallback", "net")
 	assert.NotContains(t, c.Read("app/encryption.tf"), "unencrypted")
@@ -82,7 +82,7 @@ func TestTheMergeGateCoversReaders(t *testing.T) {
 	c.Git("add", "net")
 	c.Git("commit", "-qm", "Only the producer")
 	r = c.Report(report.ExitWaiting, "encrypt-with-fallback", "net")
-	assert.Contains(t, r.Last().Message, "app/encryption.tf differs")
+	assert.Contains(t, r.Last().Message, "as HEAD has it, app/main.tf:1 could not open")
 	assert.False(t, r.Last().Encrypted)
 	c.Commit()
 	assert.True(t, c.Report(0, "encrypt-with-fallback", "net").Last().Encrypted)

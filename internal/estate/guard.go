@@ -1,0 +1,144 @@
+package estate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tofuseal/tofuseal/internal/access"
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+)
+
+// CheckWrite implements state.Guard. It asks the rule whether a state may be put under a method.
+func (s *Stack) CheckWrite(ctx context.Context, h *state.Handle, next *encryption.Method, stale bool) error {
+	ring := keyring{ctx: ctx}
+	change := access.Change{Stored: ring.stored(h), Next: ring.add(next)}
+	// The answer for a state and a key holds for the run, unless time has passed.
+	type question struct {
+		state        backups.StateID
+		stored, next access.Key
+	}
+	asked := question{h.ID(), change.Stored, change.Next}
+	if _, allowed := s.allowed.Load(asked); allowed && !stale || change.Next == change.Stored {
+		return nil
+	}
+	if err := s.checkKeyIsShared(ctx, h.Store, next); err != nil {
+		return err
+	}
+	var notBefore time.Time
+	if stale {
+		notBefore = time.Now()
+	}
+	ours, err := s.checkoutUsers(ctx, s.files, s.Config(), placeOf(h))
+	if err != nil {
+		return err
+	}
+	theirs, err := s.branchUsers(ctx, placeOf(h), notBefore)
+	if err != nil {
+		return err
+	}
+	users := s.vouched(ours.with(theirs))
+	change.Parties, change.Unknowns = ring.parties(users), len(users.Unknowns)
+	if err = s.explain(s.Estate.rule(change), users, &ring); err == nil {
+		s.allowed.Store(asked, true)
+	}
+	return err
+}
+
+// CheckMove waits for whoever may read a state and cannot be pointed at its new location.
+func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
+	if s.Estate.Options.IgnoreReaders {
+		return nil
+	}
+	users, err := s.checkoutUsers(ctx, s.files, s.Config(), placeOf(h))
+	if err != nil {
+		return err
+	}
+	// A state may move before its stack is merged, so the branch only adds the readers that it can.
+	theirs, _ := s.branchUsers(ctx, placeOf(h), time.Time{})
+	if unknowns := users.with(theirs).Unknowns; len(unknowns) > 0 {
+		return errUnknowns(unknowns)
+	}
+	for _, user := range theirs.Known {
+		if !user.Writes && !slices.ContainsFunc(users.Known, func(ours User) bool { return ours.id == user.id }) {
+			return fault.New(fault.Unmerged, "%s on %s reads this state, and is not in this checkout", user.Name, theirs.Branch).WithHint(updateHint)
+		}
+	}
+	return nil
+}
+
+// Guarded returns an edit of encryption blocks that asks the rule before it keeps its changes.
+func (s *Stack) Guarded(ctx context.Context, apply configedit.Func) configedit.Func {
+	return func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
+		trial := draft.Draft()
+		edited, err := apply(trial, in)
+		if err != nil || len(trial.Changes()) == 0 {
+			return edited, err
+		}
+		for _, env := range s.Environments() {
+			if err := env.checkEdit(ctx, draft, trial); err != nil {
+				return nil, err
+			}
+		}
+		draft.Take(trial)
+		return edited, nil
+	}
+}
+
+func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files) error {
+	if s.Store == nil {
+		return nil
+	}
+	was, err := s.original.Reload(before)
+	if err != nil {
+		return err
+	}
+	now, err := s.original.Reload(after)
+	if err != nil {
+		return err
+	}
+	for at, h := range s.places() {
+		if err := s.checkEditFor(ctx, at, h, [2]*stack.Files{before, after}, [2]*stack.Stack{was, now}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEditFor takes the files and the stack before and after. h is nil for a state that the run has not listed.
+func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, files [2]*stack.Files, configs [2]*stack.Stack) error {
+	// An edit may be what repairs a configuration.
+	before, _ := s.checkoutUsers(ctx, files[0], configs[0], at)
+	after, err := s.checkoutUsers(ctx, files[1], configs[1], at)
+	if err != nil {
+		return err
+	}
+	ring := keyring{ctx: ctx}
+	change := access.Change{Stored: ring.stored(h)}
+	theirs, err := s.branchUsers(ctx, at, time.Time{})
+	before, after = s.vouched(before.with(theirs)), s.vouched(after.with(theirs))
+	ring.addPrimaries(before, after)
+	change.Before, change.Parties, change.Unknowns = ring.parties(before), ring.parties(after), len(after.Unknowns)
+	// Without the branch, an edit may still add keys: the write will wait for it.
+	if err != nil && (!fault.Is(err, fault.Unmerged) || change.TakesKeysAway()) {
+		return err
+	}
+	return s.explain(s.Estate.rule(change), after, &ring)
+}
+
+// vouched leaves out those that the user has vouched for with --ignore-readers.
+func (s *Stack) vouched(users Users) Users {
+	if !s.Estate.Options.IgnoreReaders {
+		return users
+	}
+	for _, unknown := range users.Unknowns {
+		s.Estate.Console.Warn("with --ignore-readers, you vouch for %s.", unknown)
+	}
+	users.Known, users.Unknowns = slices.DeleteFunc(users.Known, func(user User) bool { return !user.Writes }), nil
+	return users
+}

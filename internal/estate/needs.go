@@ -1,0 +1,65 @@
+package estate
+
+import (
+	"context"
+	"time"
+
+	"github.com/tofuseal/tofuseal/internal/backups"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/keys"
+	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/targets"
+)
+
+// OpenRead returns the state that a data source reads. The caller closes it.
+func (e *Estate) OpenRead(read readers.Read, source *keys.Stack) (*state.Handle, error) {
+	store, err := e.states.Open(stack.Backend{Type: read.Backend, Args: read.Args}, read.Stack)
+	if err != nil {
+		return nil, err
+	}
+	return store.Handle(read.Workspace, source.For(read.In), state.Target{})
+}
+
+// needsOf says what a reader has to keep for one state: the method that it is stored
+// under, its writers' chains as files has them, and what the default branch writes.
+func (e *Estate) needsOf(ctx context.Context, v *version, files *stack.Files, read readers.Read) (needs readers.Needs, known bool) {
+	type stored struct {
+		place
+		state.Snapshot
+	}
+	at, err := memo.Get(e.Cache, backups.StateID{Location: read.Location, Server: read.Server}, func() (stored, error) {
+		h, err := e.OpenRead(read, &keys.Stack{Keyring: e.Keyring})
+		if err != nil {
+			return stored{}, err
+		}
+		defer h.Close()
+		snapshot, err := h.Read(ctx)
+		return stored{placeOf(h), snapshot}, err
+	})
+	if err != nil || at.Problem != nil {
+		return needs, false
+	}
+	needs.Plaintext, needs.StoredUnder = at.Size > 0 && !at.Encrypted, at.KeyNames
+
+	var users Users
+	s, none := e.NewStack(targets.Target{Dir: read.Stack, Base: v.root}), func(string) bool { return false }
+	err = s.addWriters(&users, v, files, at.place, false, none)
+	if root, has := s.hasBranch(at.store); has && err == nil {
+		var b branch
+		if b, err = e.defaultBranch(ctx, root, time.Time{}); err == nil {
+			err = s.addWriters(&users, b.version, b.version.files, at.place, true, none)
+		}
+	}
+	for _, writer := range users.Known {
+		chain := writer.Chain
+		if writer.OnBranch {
+			chain = encryption.Chain{chain.Primary()}
+		}
+		needs.Written, needs.Plaintext = append(needs.Written, chain...), needs.Plaintext || chain.AcceptsPlaintext()
+	}
+	needs.Foreign = len(users.Known) == 0
+	return needs, err == nil && len(users.Unknowns) == 0
+}

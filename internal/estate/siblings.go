@@ -1,0 +1,132 @@
+package estate
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/readers"
+	"github.com/tofuseal/tofuseal/internal/stack"
+	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/targets"
+)
+
+// Environments returns the stack in every environment of its directory, since an edit to its files reaches them all.
+// Those that the run leaves out have no states. One that cannot be read has no Store, and Err says why.
+func (s *Stack) Environments() (all []*Stack) {
+	if s.Directory == nil || len(s.Directory.List) == 1 {
+		return []*Stack{s}
+	}
+	for _, env := range s.Directory.List {
+		if env.Name == s.Environment {
+			all = append(all, s)
+			continue
+		}
+		if i := slices.IndexFunc(s.Directory.Stacks, func(other *Stack) bool { return other.Environment == env.Name }); i >= 0 {
+			all = append(all, s.Directory.Stacks[i])
+			continue
+		}
+		other := s.Estate.NewStack(s.Target)
+		other.Directory, other.env, other.Environment = s.Directory, env, env.Name
+		if other.original, other.err = s.Directory.load(s.Estate.Editor.Original, env); other.err == nil {
+			other.Keys.Config = other.original
+			other.Store, other.err = other.ConfiguredStore()
+		}
+		all = append(all, other)
+	}
+	return all
+}
+
+// ConfigIn returns the stack's configuration as files has it.
+func (s *Stack) ConfigIn(files *stack.Files) (*stack.Stack, error) { return s.original.Reload(files) }
+
+// InRun reports whether the run covers this environment.
+func (s *Stack) InRun() bool { return s.Directory == nil || slices.Contains(s.Directory.Stacks, s) }
+
+// Err is why the stack could not be located.
+func (s *Stack) Err() error { return s.err }
+
+// places yields where the stack's states are: the listed ones, and those that a reader names. Only the first have a handle.
+func (s *Stack) places() iter.Seq2[place, *state.Handle] {
+	return func(yield func(place, *state.Handle) bool) {
+		listed := map[string]bool{}
+		for _, h := range s.All {
+			if listed[h.Location()] = true; !yield(placeOf(h), h) {
+				return
+			}
+		}
+		index := s.readersIndex()
+		if s.Store == nil || index == nil {
+			return
+		}
+		for _, workspace := range index.Workspaces() {
+			at, err := placeIn(s.Store, workspace)
+			if err == nil && !listed[at.id.Location] && len(index.Of(at.asRead())) > 0 && !yield(at, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Stack) readersIndex() *readers.Index {
+	if s.Readers == nil && s.Directory != nil {
+		for _, other := range s.Directory.Stacks {
+			if other.Readers != nil {
+				return other.Readers
+			}
+		}
+	}
+	return s.Readers
+}
+
+// ReadStates returns the states of all the directory's environments that have readers, each with its chain as files has it.
+// change, if not nil, is applied to the encryption block first.
+func (s *Stack) ReadStates(files *stack.Files, change func(*encryption.Config) *encryption.Config) (states []readers.State, _ error) {
+	if s.Readers == nil || s.Readers.Empty() {
+		return nil, nil
+	}
+	for _, env := range s.Environments() {
+		var config *stack.Stack
+		for at := range env.places() {
+			read := at.asRead()
+			if len(s.Readers.Of(read)) == 0 {
+				continue
+			}
+			var err error
+			if config == nil {
+				if config, err = env.original.Reload(files); err != nil {
+					return nil, err
+				}
+			}
+			block := config.Encryption
+			if change != nil {
+				block = change(block)
+			}
+			if read.Chain, err = s.Keys.Keyring.Chain(block, encryption.State, config.OpenEvalScope(at.workspace)); err != nil {
+				return nil, err
+			}
+			states = append(states, read)
+		}
+	}
+	return states, nil
+}
+
+// Sharer returns another directory of the work tree in all its environments, as the run found it.
+func (s *Stack) Sharer(ctx context.Context, dir string) (*Stack, error) {
+	e := s.Estate
+	other := e.NewStack(targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true})
+	other.Readers = s.Readers
+	d, err := e.findEnvironments(ctx, e.Editor.Original, other.Target)
+	if err != nil {
+		return nil, err
+	}
+	other.Directory, other.env, other.Environment = d, d.List[0], d.List[0].Name
+	d.Stacks = []*Stack{other}
+	if err := other.LoadConfig(ctx); err != nil {
+		return nil, err
+	}
+	other.Store, other.err = other.ConfiguredStore()
+	return other, nil
+}
