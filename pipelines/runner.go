@@ -24,6 +24,14 @@ func (p Pipeline) Run(ctx context.Context, arguments []string, options Options, 
 		return report.ForError(p.Name, err)
 	}
 	defer e.Close()
+	r := p.runOn(ctx, e, arguments, services)
+	e.Editor.ShowHeld()
+	e.Console.Flush()
+	r.Warnings, r.DryRun = e.Console.Warnings(), options.DryRun
+	return r
+}
+
+func (p Pipeline) runOn(ctx context.Context, e *estate.Estate, arguments []string, services Services) *Report {
 	stacks, shard, err := e.Stacks(ctx, arguments)
 	if err != nil {
 		return report.ForError(p.Name, err)
@@ -144,6 +152,7 @@ func (p Pipeline) finish(ctx context.Context, run steps.Run, arguments []string)
 			summary := finisher.Finish(ctx, run)
 			run.Rows = append(run.Rows, summary.Rows...)
 			r.Graph = cmp.Or(summary.Graph, r.Graph)
+			r.Evidence = cmp.Or(summary.Evidence, r.Evidence)
 			r.Audit = cmp.Or(summary.Audit, r.Audit)
 			r.Secrets = append(r.Secrets, summary.Secrets...)
 		}

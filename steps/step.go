@@ -53,8 +53,9 @@ type Run struct {
 
 // Summary is what a Finisher adds to the report.
 type Summary struct {
-	Rows    []*report.Result
-	Graph   string
-	Audit   *audit.Report
-	Secrets []audit.Exposure
+	Rows     []*report.Result
+	Graph    string
+	Evidence *report.Evidence
+	Audit    *audit.Report
+	Secrets  []audit.Exposure
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/tofuseal/tofuseal/internal/ci"
+	"github.com/tofuseal/tofuseal/internal/commandline"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/pipelines"
@@ -21,7 +22,7 @@ import (
 // invocation is one command line: what its flags set, and how it ended.
 type invocation struct {
 	options        pipelines.Options
-	json           bool
+	json, verbose  bool
 	junit          string
 	format         string
 	stdout, stderr io.Writer
@@ -29,7 +30,9 @@ type invocation struct {
 	outputTaken, onlyLists bool
 	// annotations takes GitHub's workflow commands, and is nil elsewhere.
 	annotations io.Writer
-	code        int
+	// typed is nil where the results are not this command line's own.
+	typed *commandline.Line
+	code  int
 }
 
 // run returns the exit code.
@@ -40,7 +43,9 @@ func run(ctx context.Context, arguments []string, stdout, stderr io.Writer) int 
 	}
 	app := in.app()
 	ordered, name := flagsFirst(app, arguments)
+	in.typed = typedLine(app, ordered, name)
 	if err := app.RunContext(ctx, ordered); err != nil {
+		in.typed = nil
 		// The flags may not have been parsed, and a script still expects its document.
 		fromEnvironment, _ := strconv.ParseBool(os.Getenv(variableOf("json")))
 		in.json = fromEnvironment || slices.ContainsFunc(arguments, func(word string) bool {
@@ -95,16 +100,20 @@ func suggest(c *cli.Context, typed string) string {
 func (in *invocation) services() pipelines.Services {
 	services := pipelines.DefaultServices()
 	services.Messages, services.Output = in.stderr, in.stdout
+	services.Brief, services.Colour = in.view().Brief, bool(in.view().Messages)
 	services.Version, services.LockNote = "tofuseal "+version, ci.RunURL()
 	return services
 }
 
 // finish prints the report, and sets the exit code.
 func (in *invocation) finish(r *report.Report) {
+	r.Show(in.view())
 	var err error
 	switch {
 	case in.json:
 		err = in.print(ci.DefuseJSON, r.WriteJSON)
+	case r.Evidence != nil:
+		err = in.writeEvidence(r)
 	case r.Graph != "":
 		err = in.print(ci.Defuse, r.WriteGraph)
 	case r.Audit != nil:

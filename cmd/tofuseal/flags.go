@@ -61,6 +61,7 @@ func (in *invocation) commonFlags() flags {
 		toggle("fail-fast", &o.FailFast, "start no further stack once one has failed"),
 		number("parallel", &o.Parallel, estate.DefaultParallel, "work on `N` states at once"),
 		toggle("json", &in.json, "print one JSON document, on failure too"),
+		toggle("verbose", &in.verbose, "show every diff, row and warning, also where many are alike"),
 		text("junit", &in.junit, "also write the results to `FILE` as a JUnit report"),
 	}
 }

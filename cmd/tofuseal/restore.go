@@ -2,9 +2,14 @@ package main
 
 import (
 	"errors"
+	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/pipelines"
 	"github.com/tofuseal/tofuseal/steps/pull"
 	"github.com/tofuseal/tofuseal/steps/restore"
 )
@@ -22,11 +27,22 @@ func (in *invocation) restore() *cli.Command {
 }
 
 func (in *invocation) pull() *cli.Command {
-	var step pull.Step
-	command := in.step(helpers, &step, "print the plaintext of one state, backup or plan file", "tofuseal pull --workspace prod --out prod.json",
-		flags{typedOnly(text("out", &step.Out, "write to `FILE`, readable only by you, in place of standard output"))},
-		in.keyFlags(opening), in.backupKeyFlag())
-	command.ArgsUsage = "[TARGET]"
+	step := pull.Step{Input: os.Stdin}
+	command := in.step(helpers, &step, "print the plaintext of one state, backup or plan; - reads standard input", "tofuseal pull --workspace prod --out prod.json",
+		flags{
+			typedOnly(text("from", &step.From, "in place of the live state, a backup or state `FILE`, a bucket URL, or version:ID")),
+			typedOnly(text("out", &step.Out, "write to `FILE`, readable only by you, in place of standard output")),
+		}, in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag())
+	command.ArgsUsage = "[TARGET | -]"
+	command.Action = func(c *cli.Context) error {
+		arguments := c.Args().Slice()
+		// A file needs no stack, and no backend that answers, unless only those lead to its key.
+		needsStack := strings.HasPrefix(step.From, estate.VersionPrefix) || c.IsSet("env") || disk.Exists("terragrunt.hcl")
+		if len(arguments) == 0 && step.From != "" && !needsStack {
+			arguments = []string{step.From}
+		}
+		return in.perform(c, pipelines.Single(step), arguments)
+	}
 	command.Before = func(*cli.Context) error {
 		if in.outputTaken = step.Out == ""; in.json && in.outputTaken {
 			return errors.New("--json needs --out, since the report and the plaintext cannot both go to standard output")

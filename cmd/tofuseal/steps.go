@@ -84,8 +84,8 @@ func (in *invocation) dropFallback() *cli.Command {
 }
 
 func (in *invocation) verifyDecrypt() *cli.Command {
-	var step verifydecrypt.Step
-	return in.step(single, &step, "check that the primary alone opens each state", "tofuseal verify-decrypt --with-tofu",
+	step := verifydecrypt.Step{Backups: true}
+	return in.step(single, &step, "check that the primary alone opens each state, or that each backup in a folder opens", "tofuseal verify-decrypt --with-tofu",
 		flags{
 			toggle("with-tofu", &step.WithTofu, "also have the real OpenTofu read each state"),
 			toggle("plan", &step.Plan, "like --with-tofu, and require an empty plan"),

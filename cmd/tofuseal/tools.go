@@ -1,10 +1,13 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/tofuseal/tofuseal/internal/ci"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/pipelines"
 	"github.com/tofuseal/tofuseal/steps/checkbackend"
@@ -14,8 +17,34 @@ import (
 
 func (in *invocation) status() *cli.Command {
 	var step status.Step
-	return in.step(helpers, &step, "show how each state is stored, and who holds its lock", "tofuseal status ./...", in.keyFlags(opening),
-		flags{toggle("graph", &step.Graph, "print who reads whom, as a Mermaid flowchart")})
+	command := in.step(helpers, &step, "show each state's stage, key, last write, resources and lock", "tofuseal status ./...",
+		flags{
+			typedOnly(text("format", &in.format, "the report's `FORMAT`: table (the default), json, or evidence to file as markdown or csv")),
+			toggle("graph", &step.Graph, "print who reads whom, as a Mermaid flowchart"),
+		}, in.keyFlags(opening), in.backupDirFlag())
+	command.Before = func(*cli.Context) error {
+		in.json = in.json || in.format == "json"
+		step.Evidence, step.KeyInEnvironment = in.format == "markdown" || in.format == "csv", os.Getenv(variableOf("key")) != ""
+		switch {
+		case !step.Evidence && !slices.Contains([]string{"", "table", "json"}, in.format):
+			return fmt.Errorf("--format takes table, json, markdown or csv, not %q", in.format)
+		case step.Evidence && (in.json || step.Graph):
+			return fmt.Errorf("--format %s cannot go with --json or --graph; choose one", in.format)
+		}
+		return nil
+	}
+	return command
+}
+
+func (in *invocation) writeEvidence(r *report.Report) error {
+	r.Evidence.Targets = in.typed.ShownTargets()
+	for _, warning := range r.Warnings {
+		r.Evidence.Gaps = append(r.Evidence.Gaps, report.Gap{What: "warning", Why: warning})
+	}
+	if in.format == "csv" {
+		return in.print(ci.Defuse, r.WriteCSV)
+	}
+	return in.print(ci.Defuse, r.WriteMarkdown)
 }
 
 func (in *invocation) checkBackend() *cli.Command {
@@ -25,7 +54,7 @@ func (in *invocation) checkBackend() *cli.Command {
 
 func (in *invocation) unlock() *cli.Command {
 	var step unlock.Step
-	command := in.step(helpers, &step, "free the lock that has this ID, and no other",
+	command := in.step(helpers, &step, "free the lock that has this ID, and no other; status shows it, or the name of a lock that has none",
 		"tofuseal unlock 6f1c1f0e-8d0b-4a55-9f3e-2b7c5d1e9a40", in.dryRunFlag(),
 		flags{typedOnly(text("at", &step.At, "look at `LOCATION`, the --to or --from of a migration, in place of the target's own backend"))})
 	command.ArgsUsage = "ID [TARGET...]"
@@ -39,8 +68,11 @@ func (in *invocation) unlock() *cli.Command {
 func (in *invocation) merge() *cli.Command {
 	command := in.command("report", nil, "merge the JSON reports of all shards; fail if one is missing", "tofuseal report shard-*.json")
 	command.Category, command.ArgsUsage = helpers, "FILE|DIR..."
-	command.Flags = slices.DeleteFunc(command.Flags, func(flag cli.Flag) bool { return !slices.Contains([]string{"json", "junit"}, flag.Names()[0]) })
+	command.Flags = slices.DeleteFunc(command.Flags, func(flag cli.Flag) bool {
+		return !slices.Contains([]string{"json", "junit", "verbose"}, flag.Names()[0])
+	})
 	command.Action = func(c *cli.Context) error {
+		in.typed = nil
 		in.finish(report.Merge(c.Args().Slice()))
 		return nil
 	}

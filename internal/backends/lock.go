@@ -1,6 +1,7 @@
 package backends
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,14 @@ func DecodeLockInfo(payload []byte) LockInfo {
 		return LockInfo{}
 	}
 	return info
+}
+
+// OrNamed gives a lock that has no ID the name of its file, so that it can be freed on request.
+func (l LockInfo) OrNamed(name string) LockInfo {
+	if l.ID == "" {
+		l.ID, l.Info = name, cmp.Or(l.Info, "the lock's record is empty or damaged")
+	}
+	return l
 }
 
 // String says who holds the lock and since when.

@@ -2,7 +2,6 @@
 package ci
 
 import (
-	"cmp"
 	"os"
 	"strings"
 
@@ -18,15 +17,6 @@ func RunURL() string {
 		return os.Getenv("GITHUB_SERVER_URL") + "/" + os.Getenv("GITHUB_REPOSITORY") + "/actions/runs/" + run
 	}
 	return os.Getenv("CI_JOB_URL")
-}
-
-// subject names what a result is about.
-func subject(result *report.Result) string {
-	name := cmp.Or(result.Stack, "tofuseal")
-	if result.Workspace != "" {
-		name += " (" + result.Workspace + ")"
-	}
-	return report.Line(name)
 }
 
 // explanation is what happened and what to do next.

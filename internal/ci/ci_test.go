@@ -47,7 +47,7 @@ func TestGitHub(t *testing.T) {
 	log, outputs, summary := tell(t, changed, waiting, odd)
 	assert.Equal(t, "::error title=a%2Cb%3A%3Ac <img>%3A damaged::100%25%0A%0A::add-mask::x%0A[link](y) ]]>\n"+
 		"::warning title=app (default)%3A locked::locked%0AWait.\n", log)
-	assert.Equal(t, "earlier=kept\nfailed=1\nwaiting=1\nchanged=1\nwould-change=0\nunchanged=0\nabsent=0\noutcome=failed\n", outputs)
+	assert.Equal(t, "earlier=kept\nfailed=1\nwaiting=1\nchanged=1\nwould-change=0\nunchanged=0\nmoved=0\nabsent=0\noutcome=failed\n", outputs)
 	assert.Contains(t, summary, "tofuseal run encrypt: 1 failed, 1 waiting, 1 changed")
 	assert.Contains(t, summary, "</th></tr>\n<tr><td>a,b::c<br>&lt;img&gt;</td>", "failures come first")
 	assert.NotContains(t, strings.TrimSpace(summary), "\n\n", "a blank line would switch Markdown on")

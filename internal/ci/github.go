@@ -27,8 +27,8 @@ func TellGitHub(log io.Writer, r *report.Report) error {
 	for _, result := range r.Results {
 		byOutcome[result.Outcome] = append(byOutcome[result.Outcome], result)
 	}
-	annotate(log, "error", byOutcome[report.Failed])
-	annotate(log, "warning", byOutcome[report.Waiting])
+	annotate(log, r, "error", byOutcome[report.Failed])
+	annotate(log, r, "warning", byOutcome[report.Waiting])
 	return errors.Join(
 		appendTo(os.Getenv("GITHUB_OUTPUT"), outputs(r, byOutcome)),
 		appendTo(os.Getenv("GITHUB_STEP_SUMMARY"), append(summary(r, byOutcome), leftovers(r)...)))
@@ -39,10 +39,12 @@ var (
 	escapeProperty = strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 )
 
-func annotate(log io.Writer, level string, results []*report.Result) {
+func annotate(log io.Writer, r *report.Report, level string, results []*report.Result) {
 	for _, result := range results[:min(len(results), maxAnnotations)] {
-		title := subject(result) + ": " + string(result.Reason)
-		fmt.Fprintf(log, "::%s title=%s::%s\n", level, escapeProperty.Replace(title), escapeMessage.Replace(explanation(result)))
+		advised := *result
+		advised.Hint = r.Advice(result)
+		title := result.Subject() + ": " + string(result.Reason)
+		fmt.Fprintf(log, "::%s title=%s::%s\n", level, escapeProperty.Replace(title), escapeMessage.Replace(explanation(&advised)))
 	}
 }
 
@@ -76,9 +78,19 @@ func summary(r *report.Report, byOutcome map[report.Outcome][]*report.Result) []
 		if result.Lineage != "" {
 			serial = strconv.FormatUint(result.Serial, 10)
 		}
-		writeRow(&page, "td", result.Stack, result.Workspace, result.Step, string(result.Outcome), serial, strings.Join(result.Keys, "\n"), explanation(result))
+		stack, outcome := result.Stack, string(result.Outcome)
+		if result.Environment != "" {
+			stack = result.Label()
+		}
+		if result.Stage != "" {
+			outcome += "\n" + string(result.Stage)
+		}
+		writeRow(&page, "td", stack, result.Workspace, result.Step, outcome, serial, strings.Join(result.Keys, "\n"), explanation(result))
 	}
 	page.WriteString("</table>\n\n")
+	for _, warning := range r.Warnings[:min(len(r.Warnings), maxAnnotations)] {
+		fmt.Fprintf(&page, "<p>Warning: %s</p>\n\n", asHTML(warning))
+	}
 	return page.Bytes()
 }
 

@@ -38,7 +38,7 @@ func WriteJUnit(path string, r *report.Report) error {
 	suite := testSuite{Name: "tofuseal " + r.Command, Tests: len(r.Results)}
 	seen := map[[2]string]int{}
 	for _, result := range r.Results {
-		c := testCase{Subject: subject(result), Name: result.Step, Output: string(result.Outcome) + "\n" + explanation(result)}
+		c := testCase{Subject: result.Subject(), Name: result.Step, Output: string(result.Outcome) + "\n" + explanation(result)}
 		// GitLab shows only the first case of a name, which could hide a failure.
 		name := [2]string{c.Subject, c.Name}
 		if seen[name]++; seen[name] > 1 {

@@ -7,20 +7,14 @@ package configedit
 
 import (
 	"fmt"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/console"
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
-
-// diffsShown keeps a large run's messages readable.
-const diffsShown = 20
 
 // Func makes its changes in draft, and returns the stack as it is then.
 type Func func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error)
@@ -42,6 +36,7 @@ type Editor struct {
 	exclusive sync.RWMutex
 	dirs      sync.Map
 	saved     atomic.Int64
+	held      heldChanges
 }
 
 // Edited reports whether any file was saved.
@@ -163,10 +158,7 @@ func (e *Editor) saveChange(change stack.Change) error {
 		return fault.WithDefaultHint(fmt.Errorf("cannot save %s: %w", disk.Display(change.Path), err),
 			"That file is unchanged, and every state is whole. Run the same command again once it can be written.")
 	}
-	if e.saved.Add(1) > diffsShown && !e.ShowAll {
-		e.Console.SayOnce("More files are edited; `git diff` shows them.")
-	} else if filepath.Base(change.Path) != pins.FileName {
-		e.Console.Say("%s", strings.TrimSuffix(change.Diff(e.Secrets), "\n"))
-	}
+	e.saved.Add(1)
+	e.show(change)
 	return nil
 }

@@ -67,7 +67,7 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 	}
 	e := &Estate{
 		Options: options, Scope: scope, Output: services.Output, Cache: &memo.Cache{},
-		Console: console.New(services.Messages), Pool: workers.NewPool(options.Parallel, options.MemoryBytes),
+		Console: console.NewHolding(services.Messages, services.Brief, services.Colour), Pool: workers.NewPool(options.Parallel, options.MemoryBytes),
 	}
 	if e.rule = services.Rule; e.rule == nil {
 		e.rule = access.Check
@@ -88,6 +88,7 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 		e.effects = effects.DryRun{Config: current}
 	}
 	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console}
+	e.finder.TakesInput, e.finder.TakesBackups = scope.TakesInput, scope.TakesBackups
 	e.Editor = &configedit.Editor{
 		Original: &stack.Files{}, Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
 		Secrets: slices.Concat(e.Keyring.SecretArguments(), services.Backends.SecretArguments()),
@@ -102,6 +103,9 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 
 // Touched reports whether the run has tried to change anything.
 func (e *Estate) Touched() bool { return e.effects.Touched() }
+
+// Version names this tofuseal.
+func (e *Estate) Version() string { return e.states.Version }
 
 // BackupRoot is the backup store's absolute path, or its URL.
 func (e *Estate) BackupRoot() string { return e.states.Backups.Root() }

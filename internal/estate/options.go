@@ -60,6 +60,8 @@ type Services struct {
 	RemoveFile func(path string) error
 	// Messages takes diffs, warnings and progress, and Output what pull prints.
 	Messages, Output io.Writer
+	// Brief keeps the messages until the run ends, and shows those that are alike once. Colour is for a terminal.
+	Brief, Colour bool
 	// Version and LockNote go into every lock.
 	Version, LockNote string
 	// Rule is access.Check if nil. A test weakens it, to show that it would notice a lockout.
@@ -80,6 +82,8 @@ type Scope struct {
 	AcceptsFences bool
 	// AddsWorkspaces lets --workspace name one that the store does not list.
 	AddsWorkspaces bool
+	// TakesInput lets "-" be a target, and TakesBackups a folder of backups.
+	TakesInput, TakesBackups bool
 	// At, if set, is where the states are, in place of what the backend block says.
 	At string
 	// To, if set, is where the states go.
@@ -92,5 +96,6 @@ func (s Scope) With(other Scope) Scope {
 		Writes: s.Writes || other.Writes, DryRun: s.DryRun || other.DryRun, OneTarget: s.OneTarget || other.OneTarget,
 		AcceptsFences: s.AcceptsFences || other.AcceptsFences, AddsWorkspaces: s.AddsWorkspaces || other.AddsWorkspaces,
 		ChangesAccess: s.ChangesAccess || other.ChangesAccess, At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
+		TakesInput: s.TakesInput || other.TakesInput, TakesBackups: s.TakesBackups || other.TakesBackups,
 	}
 }

@@ -17,19 +17,19 @@ import (
 )
 
 const (
-	// A log gets about this many lines, and one more after each longestSilence.
-	lines          = 20
-	longestSilence = 30 * time.Second
+	// A log gets a line after each longestSilence, and one for each of the first failures.
+	longestSilence = 20 * time.Second
+	failuresShown  = 5
 )
 
 // Meter counts finished stacks. Messages must go through it until Stop, so that they stay above the bar.
 type Meter struct {
-	mutex       sync.Mutex
-	out         io.Writer
-	total, done int
-	spoke       time.Time
-	display     *mpb.Progress
-	bar         *mpb.Bar
+	mutex               sync.Mutex
+	out                 io.Writer
+	total, done, failed int
+	spoke               time.Time
+	display             *mpb.Progress
+	bar                 *mpb.Bar
 }
 
 // Start shows nothing for a single stack.
@@ -52,19 +52,25 @@ func (m *Meter) Write(text []byte) (int, error) {
 	return m.out.Write(text)
 }
 
-// Done counts one stack. A failure is told at once.
+// Done counts one stack. A failure is told at once. No other outcome is, since the run's last steps may yet change it.
 func (m *Meter) Done(name string, outcome report.Outcome) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	m.done++
-	due := m.done%max(m.total/lines, 1) == 0 || m.done == m.total || time.Since(m.spoke) > longestSilence
-	if m.bar != nil {
+	if m.done++; m.bar != nil {
 		m.bar.Increment()
-		due = false
 	}
-	if m.total > 1 && (due || outcome == report.Failed) {
+	line := ""
+	switch {
+	case m.total == 1:
+	case outcome == report.Failed && m.failed < failuresShown:
+		m.failed++
+		line = report.Line(name) + ": " + string(outcome)
+	case m.bar == nil && time.Since(m.spoke) > longestSilence:
+		line = "still running"
+	}
+	if line != "" {
 		m.spoke = time.Now()
-		fmt.Fprintf(m.out, "[%d/%d] %s: %s\n", m.done, m.total, report.Line(name), outcome)
+		fmt.Fprintf(m.out, "[%d/%d] %s\n", m.done, m.total, line)
 	}
 }
 

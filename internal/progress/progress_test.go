@@ -11,17 +11,18 @@ import (
 	"github.com/tofuseal/tofuseal/internal/report"
 )
 
-func TestALogGetsAFewPlainLinesAndEveryFailure(t *testing.T) {
+func TestAQuickRunLogsOnlyItsFirstFailures(t *testing.T) {
 	var log strings.Builder
 	meter := progress.Start(&log, 1000)
 	meter.Done("a\nb", report.Failed)
 	for i := range 999 {
-		meter.Done(fmt.Sprint(i), report.Changed)
+		meter.Done(fmt.Sprint(i), []report.Outcome{report.Changed, report.Failed}[i%2])
 	}
 	meter.Stop()
 	lines := strings.Split(strings.TrimSpace(log.String()), "\n")
-	assert.Len(t, lines, 21)
-	assert.Equal(t, []string{"[1/1000] a b: failed", "[1000/1000] 998: changed"}, []string{lines[0], lines[20]})
+	assert.Len(t, lines, 5)
+	assert.Equal(t, "[1/1000] a b: failed", lines[0])
+	assert.NotContains(t, log.String(), "changed")
 }
 
 func TestOneStackShowsOnlyItsMessages(t *testing.T) {

@@ -23,7 +23,7 @@ const (
 	Unchanged   Outcome = "unchanged"    // There was nothing to do, or the check passed.
 	WouldChange Outcome = "would-change" // Without --dry-run, the step would have written.
 	Absent      Outcome = "absent"       // The workspace was never written.
-	Moved       Outcome = "moved"        // The workspace is a fence beside live ones, and was passed over.
+	Moved       Outcome = "moved"        // The state is a fence beside live ones, or in a store that status lists.
 	Waiting     Outcome = "waiting"      // A lock, a merge or a person has to come first. Run it again.
 	Failed      Outcome = "failed"       // The step could not be done, or the check does not hold.
 )
@@ -38,6 +38,12 @@ type Report struct {
 	Remaining     *Remaining       `json:"remaining_plaintext,omitempty"` // After encrypt-with-fallback and the chains.
 	Audit         *audit.Report    `json:"audit,omitempty"`               // What audit found; the page on auditing has its fields.
 	Secrets       []audit.Exposure `json:"secrets,omitempty"`             // The secrets in what purge removes, by address.
+	Warnings      []string         `json:"warnings,omitempty"`            // What needs attention although it stopped nothing, for people.
+	// Evidence is set for an inventory that is to be filed.
+	Evidence *Evidence `json:"-"`
+	View     View      `json:"-"`
+	// DryRun is set if the user asked for one.
+	DryRun bool `json:"-"`
 	// Edited is set if files were saved that have to be committed.
 	Edited bool `json:"-"`
 	// Touched is set once the run has tried to change anything.
@@ -63,6 +69,13 @@ type Result struct {
 	Backup      string            `json:"backup,omitempty"`       // The backup that the step took, found or lists.
 	Copies      []string          `json:"copies,omitempty"`       // The backups, versions or files that a result of retire is about.
 	Lock        *Lock             `json:"lock,omitempty"`         // Who holds the state's lock, if somebody else does.
+	LockStatus  LockStatus        `json:"lock_status,omitempty"`  // See the lock statuses. Only status sets it.
+	Stage       Stage             `json:"stage,omitempty"`        // See the stages. Only status sets it, and not for a state that is absent.
+	KeyIDs      map[string]string `json:"key_ids,omitempty"`      // The real key behind each name, such as an ARN, if the state or copy was opened.
+	Written     time.Time         `json:"written,omitzero"`       // When the state or copy was written, where the store tells.
+	Resources   *int              `json:"resources,omitempty"`    // The number of its managed resource instances, if it was opened.
+	BackupOf    string            `json:"backup_of,omitempty"`    // The location of the state that a checked backup is of.
+	Difference  *Difference       `json:"difference,omitempty"`   // What restore changes, if the live state opens.
 }
 
 // Lock is somebody's lock on a state.

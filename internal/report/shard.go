@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/fold"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -56,7 +57,9 @@ func Merge(paths []string) *Report {
 	merged := New(parts[0].Command)
 	for _, part := range parts {
 		merged.Results = append(merged.Results, part.Results...)
+		merged.Warnings = append(merged.Warnings, part.Warnings...)
 	}
+	merged.Warnings = fold.Distinct(merged.Warnings, func(warning string) string { return warning })
 	merged.joinLeftovers(parts)
 	slices.SortStableFunc(merged.Results, func(a, b *Result) int { return strings.Compare(a.Stack, b.Stack) })
 	merged.Touched = slices.ContainsFunc(merged.Results, func(result *Result) bool { return result.Outcome == Changed })

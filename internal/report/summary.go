@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tofuseal/tofuseal/internal/colour"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/fold"
 )
 
 // ByUrgency has what needs attention first.
@@ -23,142 +24,116 @@ func Overall(results []*Result) Outcome {
 	return ByUrgency[rank]
 }
 
-const namesShown = 5
-
-// Some lists the first few names, and counts the rest.
-func Some(names []string) string {
-	if len(names) <= namesShown+1 {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), len(names)-namesShown)
-}
-
-// groups splits results by a key, in the order of first appearance.
-func groups[K comparable](results []*Result, keyOf func(*Result) K) (grouped [][]*Result) {
-	positions := map[K]int{}
-	for _, result := range results {
-		i, known := positions[keyOf(result)]
-		if !known {
-			i, positions[keyOf(result)], grouped = len(grouped), len(grouped), append(grouped, nil)
-		}
-		grouped[i] = append(grouped[i], result)
-	}
-	return grouped
-}
-
-func stackOf(result *Result) string { return result.Stack }
-
+// byStack has a group for each environment of each stack.
 func (r *Report) byStack() [][]*Result {
-	return slices.DeleteFunc(groups(r.Results, stackOf), func(results []*Result) bool { return results[0].Stack == "" })
+	return slices.DeleteFunc(fold.Groups(r.Results, (*Result).Label), func(results []*Result) bool { return results[0].Stack == "" })
 }
 
-// WriteProblems explains what failed, then what waits, each once for all the
-// stacks and workspaces that share it. Several stacks also get a summary.
+// WriteProblems closes a run. It explains what failed, then what waits, each once for all the stacks and
+// workspaces that share it. Then come the warnings and, for several stacks or an inventory, a summary.
 func (r *Report) WriteProblems(w io.Writer) {
 	stopped := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool { return !result.Stopped() || result.Reason == fault.Findings })
-	slices.SortStableFunc(stopped, func(a, b *Result) int { return cmp.Compare(a.Outcome, b.Outcome) })
-	for _, advised := range groups(stopped, func(result *Result) string { return cmp.Or(result.Hint, result.Message) }) {
+	slices.SortStableFunc(stopped, byOutcome)
+	for _, advised := range fold.Groups(stopped, func(result *Result) string { return cmp.Or(result.Hint, result.Message) }) {
 		fmt.Fprintln(w)
-		for _, alike := range groups(advised, func(result *Result) string { return result.Message }) {
-			fmt.Fprintf(w, "%s: %s\n", Line(subjectsOf(alike)), Lines(alike[0].Message))
-		}
+		r.writeMessages(w, advised)
 		if hint := advised[0].Hint; hint != "" {
-			fmt.Fprintln(w, Lines(hint))
+			fmt.Fprintln(w, Lines(r.completeIn(hint, advised)))
 		}
 	}
-	if stacks := r.byStack(); len(stacks) > 1 && r.Audit == nil {
-		fmt.Fprintf(w, "\n%s\n", Lines(r.summary(stacks)))
+	for i, warning := range r.Warnings {
+		if i == 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w, r.View.Messages.Paint(colour.Yellow, "Warning:"), Lines(warning))
+	}
+	if stacks := r.byStack(); (len(stacks) > 1 || r.isInventory()) && r.Audit == nil {
+		r.writeSummary(w, stacks)
 	}
 }
 
-func subjectsOf(results []*Result) string {
+func byOutcome(a, b *Result) int { return cmp.Compare(a.Outcome, b.Outcome) }
+
+// writeMessages gives a brief report one example of many messages that differ only in their stack's names.
+func (r *Report) writeMessages(w io.Writer, results []*Result) {
+	messageOf := func(result *Result) string { return result.Message }
+	write := func(same []*Result) {
+		fmt.Fprintf(w, "%s: %s\n", r.View.Messages.Paint(same[0].Outcome.colour(), r.subjectsOf(same)), Lines(same[0].Message))
+	}
+	for _, alike := range fold.Groups(results, func(result *Result) string { return result.pattern(result.Message) }) {
+		variants := fold.Groups(alike, messageOf)
+		if r.View.Brief && len(variants) > namesTyped {
+			write(variants[0])
+			fmt.Fprintf(w, "  The same goes for %s.\n", r.subjectsOf(slices.Concat(variants[1:]...)))
+			continue
+		}
+		for _, same := range variants {
+			write(same)
+		}
+	}
+}
+
+func (r *Report) subjectsOf(results []*Result) string {
 	var subjects []string
-	for _, own := range groups(results, stackOf) {
-		var workspaces []string
-		for _, result := range own {
-			if result.Workspace != "" && !slices.Contains(workspaces, result.Workspace) {
-				workspaces = append(workspaces, result.Workspace)
-			}
-		}
-		subject := cmp.Or(own[0].Stack, "tofuseal")
-		if names := strings.Join(workspaces, ", "); names != "" {
-			subject += " (" + names + ")"
-		}
-		subjects = append(subjects, subject)
+	for _, own := range fold.Groups(results, (*Result).Label) {
+		workspaces := fold.Distinct(own, func(result *Result) string { return result.Workspace })
+		workspaces = slices.DeleteFunc(workspaces, func(name string) bool { return name == "" })
+		subjects = append(subjects, own[0].subject(strings.Join(workspaces, ", ")))
 	}
-	return Some(subjects)
+	return r.list(subjects)
 }
 
-func (r *Report) summary(stacks [][]*Result) string {
-	names := map[Outcome][]string{}
+func (r *Report) list(names []string) string {
+	if r.View.Brief {
+		return Some(names)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (r *Report) writeSummary(w io.Writer, stacks [][]*Result) {
+	counts := map[Outcome]int{}
 	var causes []*Result
 	for _, results := range stacks {
 		outcome := Overall(results)
-		names[outcome] = append(names[outcome], results[0].Stack)
+		counts[outcome]++
 		if i := slices.IndexFunc(results, func(result *Result) bool { return result.Outcome == outcome }); results[i].Stopped() {
 			causes = append(causes, results[i])
 		}
 	}
-	text := fmt.Sprintf("All %d stacks are done.", len(stacks))
-	if len(causes) > 0 {
-		text = fmt.Sprintf("%d of %d stacks need attention.", len(causes), len(stacks))
-	}
-	slices.SortStableFunc(causes, func(a, b *Result) int { return cmp.Compare(a.Outcome, b.Outcome) })
-	for _, alike := range groups(causes, func(result *Result) string { return string(result.Outcome) + string(result.Reason) }) {
-		var stacks []string
-		for _, result := range alike {
-			stacks = append(stacks, Line(result.Stack))
-		}
-		text += fmt.Sprintf("\n  %d %s (%s): %s", len(alike), alike[0].Outcome, alike[0].Reason, Some(stacks))
+	slices.SortStableFunc(causes, byOutcome)
+	paint := func(outcome Outcome) string { return r.View.Messages.Paint(outcome.colour(), string(outcome)) }
+	fmt.Fprintf(w, "\n%s\n", r.headline(len(stacks), len(causes), counts[WouldChange]))
+	for _, alike := range fold.Groups(causes, func(result *Result) string { return string(result.Outcome) + string(result.Reason) }) {
+		fmt.Fprintf(w, "  %d %s (%s): %s\n", len(alike), paint(alike[0].Outcome), Line(string(alike[0].Reason)), r.list(fold.Distinct(alike, (*Result).Label)))
 	}
 	for _, outcome := range ByUrgency[2:] {
-		if count := len(names[outcome]); count > 0 {
-			text += fmt.Sprintf("\n  %d %s", count, outcome)
+		if count := counts[outcome]; count > 0 && count < len(stacks) && !r.isInventory() {
+			fmt.Fprintf(w, "  %d %s\n", count, paint(outcome))
 		}
 	}
-	if next := r.next(names, causes); next != "" {
-		text += "\nNext: " + next
+	// An inventory of one stack has just said what is wrong with it.
+	if next := r.next(causes); next != "" && (len(stacks) > 1 || len(causes) == 0) {
+		fmt.Fprintln(w, "Next: "+Line(next))
 	}
-	return text
 }
 
-// next repeats no flag, since a flag may hold a secret.
-func (r *Report) next(names map[Outcome][]string, causes []*Result) string {
-	waitsFor := func(reasons ...fault.Reason) bool {
-		return slices.ContainsFunc(causes, func(result *Result) bool { return slices.Contains(reasons, result.Reason) })
+func (r *Report) headline(total, stopped, wouldChange int) string {
+	noun := "stacks"
+	switch {
+	case slices.ContainsFunc(r.Results, func(result *Result) bool { return result.BackupOf != "" }):
+		noun = "backups"
+	case slices.ContainsFunc(r.Results, func(result *Result) bool { return result.Environment != "" }):
+		noun = "stacks and environments"
 	}
-	const again = "run the same command again."
-	switch failed := names[Failed]; {
-	case waitsFor(fault.Interrupted) && len(failed) > namesShown:
-		return again
-	case len(failed) > 0 && len(failed) <= namesShown && len(failed) == len(causes) && !r.Edited && r.Command != "unlock":
-		words := []string{"tofuseal", r.Command}
-		for _, name := range failed {
-			words = append(words, asTarget(name))
-		}
-		return "fix what failed, then run `" + strings.Join(words, " ") + "` with the same flags."
-	case len(failed) > 0 && r.Edited:
-		return "fix what failed, commit and merge the edits (`git status`), then " + again
-	case len(failed) > 0:
-		return "fix what failed, then " + again
-	case waitsFor(fault.ManualEdit, fault.Readers):
-		return "make the edits above, commit and merge all edits together (`git status`), then " + again
-	case waitsFor(fault.Unmerged):
-		return "commit and merge the edits (`git status`), then " + again
-	case len(causes) > 0:
-		return "do as it says above, then " + again
-	case r.Edited:
-		return "commit the edits (`git status`)."
-	case len(names[WouldChange]) > 0 && r.Command != "purge":
-		return "run the same command without --dry-run."
+	switch {
+	case r.isInventory():
+		return r.Counts()
+	case stopped > 0:
+		return fmt.Sprintf("%d of %d %s need attention.", stopped, total, noun)
+	case wouldChange > 0:
+		return fmt.Sprintf("%d of %d %s would change.", wouldChange, total, noun)
+	case noun == "backups":
+		return fmt.Sprintf("All %d backups open.", total)
 	}
-	return ""
-}
-
-// asTarget spells a stack's name so that it is one word, and no flag.
-func asTarget(name string) string {
-	if strings.HasPrefix(name, "-") {
-		name = "./" + name
-	}
-	return hclargs.ShellWord(Line(name))
+	return fmt.Sprintf("All %d %s are done.", total, noun)
 }

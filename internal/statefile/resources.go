@@ -13,6 +13,8 @@ import (
 type Instance struct {
 	Address, Type string
 	Managed       bool
+	// Status is "tainted", or empty.
+	Status string
 	// Attributes is an object. In old states it is flat, with names such as "tags.Name".
 	Attributes []byte
 	// SensitivePaths is the instance's sensitive_attributes.
@@ -120,6 +122,8 @@ func (v Visitor) instance(w *jsonwalk.Walker, instance Instance) {
 			instance.Address += "[" + string(w.Raw()) + "]"
 		case field == "attributes", field == "attributes_flat":
 			instance.Attributes = w.Raw()
+		case field == "status":
+			instance.Status = w.Text()
 		case field == "sensitive_attributes":
 			instance.SensitivePaths = w.Raw()
 		}

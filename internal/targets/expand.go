@@ -22,6 +22,8 @@ type Finder struct {
 	Backends backends.Table
 	Cache    *memo.Cache
 	Console  *console.Console
+	// TakesInput and TakesBackups are as in estate.Scope.
+	TakesInput, TakesBackups bool
 }
 
 // Tree lists the configuration below a directory, once a run.
@@ -52,6 +54,9 @@ func (f Finder) ExpandAll(ctx context.Context, arguments []string) (all []Target
 
 // Expand returns the targets of one argument.
 func (f Finder) Expand(ctx context.Context, argument string) ([]Target, error) {
+	if copies, err := f.expandCopies(ctx, argument); len(copies) > 0 || err != nil {
+		return copies, err
+	}
 	if backends.IsURL(argument) {
 		if strings.HasSuffix(backends.Redact(argument), "/") {
 			return f.under(ctx, argument)

@@ -4,41 +4,47 @@ package pull
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/disk"
-	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/keys"
+	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/report"
-	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/statefile"
+	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
 // Step holds the options of "tofuseal pull".
 type Step struct {
 	// Out is a file to write, in place of the run's output.
 	Out string
+	// From is as for restore, or "-". It is opened with the target's keys, in place of the live state.
+	From string
+	// Input is what "-" reads.
+	Input io.Reader
 }
 
 // Name implements steps.Step.
 func (Step) Name() string { return "pull" }
 
 // Scope implements steps.Scoped.
-func (Step) Scope() estate.Scope { return estate.Scope{OneTarget: true} }
+func (Step) Scope() estate.Scope { return estate.Scope{OneTarget: true, TakesInput: true} }
 
 // Run implements steps.Step.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	results := s.NewResults(step.Name())
-	if s.Detached() && (s.Store.Traits.Local || backups.IsBackup(backends.Redact(s.Target.Location))) {
-		results.ForEachState(ctx, s.States, func(ctx context.Context, h *state.Handle, row *report.Result) error {
-			return step.pullFile(ctx, s, h, row)
-		})
-		return results
+	if from := step.copyOf(s); from != "" {
+		row := results.NewRow()
+		if len(s.States) == 1 {
+			row.Workspace = s.States[0].Name
+		}
+		return results.Stop(s.Estate.Pool.Do(ctx, func(ctx context.Context) error { return step.pullCopy(ctx, s, from, row) }))
 	}
 	present := results.ReadStates(ctx, s.States, nil)
 	if results.Stopped() {
@@ -65,39 +71,72 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	return results
 }
 
-// pullFile also takes what is no live state: a plan, a backup, a fenced copy.
-func (step Step) pullFile(ctx context.Context, s *estate.Stack, h *state.Handle, row *report.Result) error {
-	file, manifest, err := s.Estate.FetchFile(ctx, s.Target.Location)
+// copyOf returns "" where the live state is meant.
+func (step Step) copyOf(s *estate.Stack) string {
+	switch {
+	case step.From != "":
+		return step.From
+	case s.Detached() && s.Name() == targets.Input:
+		return targets.Input
+	case s.Detached() && (s.Store.Traits.Local || backups.IsBackup(s.Name())):
+		return s.Target.Location
+	}
+	return ""
+}
+
+// pullCopy takes what is no live state: a plan, a backup, an old version, a fenced copy.
+func (step Step) pullCopy(ctx context.Context, s *estate.Stack, from string, row *report.Result) error {
+	row.Location = backends.Redact(from)
+	file, manifest, err := step.fetch(ctx, s, from, row)
 	if err != nil {
 		return err
 	}
-	estate.DescribeSnapshot(state.Describe(file, h.Store.Traits), row)
+	estate.DescribeSnapshot(state.Describe(file, s.Store.Traits), row)
 	if file.MovedTo != "" {
 		s.Estate.Console.Warn("this is the copy that was left behind. The state MOVED to %s.", file.MovedTo)
 	}
-	opened, err := h.Keys.DecryptFile(ctx, file, manifest)
-	if err != nil {
-		if nearby, found := keysOfWorkingDir(s, h.Workspace); found {
-			opened, err = nearby.DecryptFile(ctx, file, manifest)
-		}
-	}
+	opened, err := s.DecryptCopy(ctx, file, manifest)
 	if err != nil {
 		return err
 	}
 	return step.deliver(s, opened.Payload.Unfenced(), row)
 }
 
-// keysOfWorkingDir is for a plan or errored.tfstate, which lies in the stack whose keys open it.
-func keysOfWorkingDir(s *estate.Stack, workspace string) (_ keys.Set, found bool) {
-	options := s.Estate.Options
-	config, err := stack.Load(s.Files(), disk.Real("."), options.Inputs)
-	if err != nil || config.Encryption.Targets[encryption.State] == nil {
-		return keys.Set{}, false
+func (step Step) fetch(ctx context.Context, s *estate.Stack, from string, row *report.Result) (*statefile.File, *backups.Manifest, error) {
+	if id, isVersion := strings.CutPrefix(from, estate.VersionPrefix); isVersion {
+		h, file, err := s.FetchVersion(ctx, id)
+		if err == nil {
+			row.Workspace, row.Location, row.Backup = h.Name, h.Location(), from
+		}
+		return file, nil, err
 	}
-	if len(options.Workspaces) == 1 {
-		workspace = options.Workspaces[0]
+	if from != targets.Input {
+		return s.Estate.FetchFile(ctx, from)
 	}
-	return (&keys.Stack{Keyring: s.Keys.Keyring, Config: config, Given: s.Keys.Given}).For(workspace), true
+	data, err := step.readInput(ctx)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot read standard input: %w", err)
+	}
+	file, err := statefile.Parse(data)
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot use standard input: %w", err)
+	}
+	return file, nil, nil
+}
+
+// readInput ends with ctx, although a read from a terminal or a pipe does not.
+func (step Step) readInput(ctx context.Context) ([]byte, error) {
+	if step.Input == nil {
+		return nil, fault.New(fault.Usage, "there is none")
+	}
+	reader, writer := io.Pipe()
+	defer reader.Close()
+	defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
+	go func() {
+		_, err := io.Copy(writer, step.Input)
+		writer.CloseWithError(err)
+	}()
+	return limits.ReadAll(ctx, reader, -1)
 }
 
 func (step Step) deliver(s *estate.Stack, payload *statefile.File, row *report.Result) error {
@@ -106,7 +145,8 @@ func (step Step) deliver(s *estate.Stack, payload *statefile.File, row *report.R
 		return err
 	}
 	out := disk.Real(step.Out)
-	if backups.IsBackup(out) || slices.ContainsFunc(s.All, func(h *state.Handle) bool { return h.Location() == out }) {
+	if backups.IsBackup(out) || step.From != "" && out == disk.Real(step.From) ||
+		slices.ContainsFunc(s.All, func(h *state.Handle) bool { return h.Location() == out }) {
 		return fault.New(fault.Usage, "--out names a state or a backup, which pull never overwrites").
 			WithHint("Use `tofuseal decrypt` or `tofuseal restore` for that.")
 	}

@@ -27,7 +27,7 @@ func (Step) Name() string { return "restore" }
 
 // Scope implements steps.Scoped.
 func (step Step) Scope() estate.Scope {
-	return estate.Scope{Writes: true, OneTarget: step.From != "", AddsWorkspaces: true}
+	return estate.Scope{Writes: step.From != "", OneTarget: step.From != "", AddsWorkspaces: true}
 }
 
 // Validate implements steps.Validator.
@@ -100,7 +100,8 @@ func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Resu
 		if err != nil {
 			return err
 		}
-		row.Outcome, row.Message = report.Changed, fmt.Sprintf("restored the content of serial %d", r.payload.Serial)
+		row.Outcome = report.Changed
+		r.describeChange(ctx, h, row)
 		if pin, pinned := r.stack.Pin(h); pinned && pin.Lineage != r.payload.Lineage {
 			row.Note("run verify-lineage --pin for its lineage")
 		}

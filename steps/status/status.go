@@ -1,4 +1,4 @@
-// Package status says how each state is stored and who holds its lock. It needs no key.
+// Package status is the inventory: how far each state has come, under which key, and who holds its lock. It needs no key.
 package status
 
 import (
@@ -9,7 +9,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
-	"github.com/tofuseal/tofuseal/keyproviders"
 	"github.com/tofuseal/tofuseal/steps"
 )
 
@@ -17,10 +16,17 @@ import (
 type Step struct {
 	// Graph draws who reads whom, and reads no state.
 	Graph bool
+	// Evidence adds what a report that is filed has to say about itself.
+	Evidence bool
+	// KeyInEnvironment is set if "run encrypt" would find its key in a variable.
+	KeyInEnvironment bool
 }
 
 // Name implements steps.Step.
 func (Step) Name() string { return "status" }
+
+// Scope implements steps.Scoped. A workspace may be locked before it is written.
+func (Step) Scope() estate.Scope { return estate.Scope{AddsWorkspaces: true} }
 
 // Run implements steps.Step.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
@@ -35,77 +41,58 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 		return results
 	}
 	results.ReadStates(ctx, s.States, func(ctx context.Context, h *state.Handle, row *report.Result) error {
-		return noteEncryption(ctx, s, h, row)
+		return describe(ctx, s, h, row)
 	})
+	for _, h := range s.States {
+		settleStage(s, h, results.Row(h))
+	}
 	// A state that is missing or unreadable can be locked too. A fence is not shown twice.
 	results.ForEachState(ctx, slices.DeleteFunc(slices.Clone(s.States), func(h *state.Handle) bool {
-		snapshot := h.Snapshot()
-		return !h.WasRead() || snapshot.MovedTo != "" || !snapshot.Exists && !h.Store.Traits.Locks ||
-			s.Target.Found && results.Row(h).Outcome == report.Absent
+		return !h.WasRead() || h.Snapshot().MovedTo != "" || results.Row(h).Message == estate.NotAState
 	}), noteLock)
 	return results
 }
 
-// Finish draws the graph.
-func (step Step) Finish(_ context.Context, run steps.Run) steps.Summary {
-	if !step.Graph {
-		return steps.Summary{}
+// Finish draws the graph, and gives the advice that depends on the other stacks.
+func (step Step) Finish(ctx context.Context, run steps.Run) (summary steps.Summary) {
+	if step.Graph {
+		return steps.Summary{Graph: graph(run.Estate, run.Records)}
 	}
-	return steps.Summary{Graph: graph(run.Estate, run.Records)}
-}
-
-func noteEncryption(ctx context.Context, s *estate.Stack, h *state.Handle, row *report.Result) error {
-	chain, err := h.Keys.Chain()
-	if name := chain.RepeatedName(); name != "" {
-		row.Note("two keys of the chain store their metadata as " + name + ", so tofu cannot use the fallback")
+	var rows []*report.Result
+	for _, record := range run.Records {
+		rows = append(rows, record.Rows()...)
 	}
-	if !h.Snapshot().Encrypted {
+	advice := step.firstKeyAdvice(run.Estate, rows)
+	for _, row := range rows {
 		switch {
-		case err != nil:
-			row.Note("the configuration is incomplete: " + err.Error())
-		case !chain.AcceptsPlaintext():
-			row.Reason = fault.NotEncrypted
-			row.Note("the configuration does not accept plaintext; run encrypt-with-fallback")
-		case !chain.Primary().Plain():
-			row.Note("a key is configured; run encrypt-with-fallback")
+		case row.Stage == report.StagePlaintext && row.Hint == "":
+			row.Hint = advice
+		case row.Stage == "" && row.Outcome == report.Failed:
+			row.Stage = report.StageUnreadable
 		}
-		return nil
 	}
-	opened, err := h.Open(ctx)
-	switch reason := fault.ReasonOf(err); {
-	case reason == fault.NoKey, reason == fault.Config, reason == fault.PermissionDenied, reason == fault.Unavailable:
-		row.Reason = reason
-		row.Note("decryption was not tested (" + string(reason) + ")")
-		return nil
-	case err != nil:
-		return err
-	case !h.IsUnder(chain.Primary()):
-		row.Reason = fault.NeedsFallback
-		row.Note("opens only with " + opened.Method.Address() + ", which is not the primary")
-		return nil
+	if step.Evidence {
+		summary.Evidence = evidence(ctx, run)
 	}
-	row.Note("the primary opens it")
-	// Learning the current version may take more than permission to decrypt.
-	if version, _ := opened.VersionStatus(ctx); version == keyproviders.Outdated {
-		row.Note("behind the key's current version or settings; run re-encrypt")
-	}
-	if len(chain) > 1 && !s.Detached() {
-		row.Note("a fallback is still configured")
-	}
-	return ctx.Err()
+	return summary
 }
 
 func noteLock(ctx context.Context, h *state.Handle, row *report.Result) error {
 	if !h.Store.Traits.Locks {
-		row.Note("unlocked: no locking is configured")
+		if row.LockStatus = report.LockNone; h.Snapshot().Exists {
+			row.Note("unlocked: no locking is configured")
+		}
 		return nil
 	}
 	switch holder, err := h.Holder(ctx); {
 	case err != nil:
+		row.LockStatus = report.LockUnknown
 		row.Note("the lock was not checked (" + string(fault.ReasonOf(err)) + ")")
 	case holder != nil:
-		row.Lock = estate.LockOf(*holder)
+		row.LockStatus, row.Lock = report.LockHeld, estate.LockOf(*holder)
 		row.Note("locked by " + holder.String())
+	default:
+		row.LockStatus = report.LockFree
 	}
 	return ctx.Err()
 }

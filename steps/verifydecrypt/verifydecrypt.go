@@ -1,10 +1,11 @@
 // Package verifydecrypt checks that the primary alone opens each state, and that
-// what tofuseal wrote has the content of the backup taken before.
+// what tofuseal wrote has the content of the backup taken before. Of a backup, it checks that it can be restored.
 package verifydecrypt
 
 import (
 	"context"
 
+	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -18,14 +19,22 @@ type Step struct {
 	Binary string
 	// AllowPlaintext lets a plaintext state pass where no key is configured.
 	AllowPlaintext bool
+	// Backups lets a target be a backup, or a folder of them.
+	Backups bool
 }
 
 // Name implements steps.Step.
 func (Step) Name() string { return "verify-decrypt" }
 
+// Scope implements steps.Scoped.
+func (step Step) Scope() estate.Scope { return estate.Scope{TakesBackups: step.Backups} }
+
 // Run implements steps.Step.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	results := s.NewResults(step.Name())
+	if step.Backups && s.Detached() && backups.IsBackup(s.Name()) {
+		return step.verifyBackup(ctx, s, results)
+	}
 	for _, h := range s.States {
 		h.Distrust()
 	}

@@ -28,7 +28,7 @@ func holderOf(lease *object) *backends.LockInfo {
 	}
 	info := backends.DecodeLockInfo([]byte(lease.Metadata.Annotations[infoAnnotation]))
 	info.ID = *id
-	return &info
+	return new(info.OrNamed(lease.Metadata.Name))
 }
 
 func (s *stateClient) Lock(ctx context.Context, info backends.LockInfo) error {

@@ -24,6 +24,8 @@ type lock interface {
 	read(ctx context.Context) (payload string, exists bool, _ error)
 	// remove leaves any other payload alone.
 	remove(ctx context.Context, payload string) error
+	// name is the object's key, or the item's LockID.
+	name() string
 }
 
 type claim struct {
@@ -75,14 +77,17 @@ func (s *stateClient) take(ctx context.Context, c claim) error {
 	if created || err != nil {
 		return err
 	}
-	stored, _, err := c.lock.read(ctx)
+	stored, exists, err := c.lock.read(ctx)
 	// A rival has just released it, unless an earlier try of ours made it.
 	released := errors.Is(err, errLockUnseen) && tries == 1
 	if err != nil && !released || stored == c.payload {
 		return err
 	}
 	s.claims = s.claims[:len(s.claims)-1]
-	return backends.Held(backends.DecodeLockInfo([]byte(stored)))
+	if !exists {
+		return backends.Held(backends.LockInfo{})
+	}
+	return backends.Held(*claim{c.lock, stored}.holder())
 }
 
 func (s *stateClient) Unlock(ctx context.Context) error {
@@ -98,7 +103,9 @@ func (s *stateClient) Unlock(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (c claim) holder() *backends.LockInfo { return new(backends.DecodeLockInfo([]byte(c.payload))) }
+func (c claim) holder() *backends.LockInfo {
+	return new(backends.DecodeLockInfo([]byte(c.payload)).OrNamed(c.lock.name()))
+}
 
 // held returns the locks that anybody holds. One that is seen settles the question, though another cannot be.
 func (s *stateClient) held(ctx context.Context) (held []claim, unseen error) {
@@ -149,6 +156,8 @@ type lockFile struct {
 	backend *backend
 	key     string
 }
+
+func (f lockFile) name() string { return f.key }
 
 func (f lockFile) create(ctx context.Context, payload string) (bool, error) {
 	err := f.backend.put(ctx, f.key, []byte(payload), f.backend.LockTags, condition{absent: true})

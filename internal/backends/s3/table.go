@@ -20,6 +20,8 @@ type attributes = map[string]types.AttributeValue
 
 func text(value string) types.AttributeValue { return &types.AttributeValueMemberS{Value: value} }
 
+func (i item) name() string { return i.id }
+
 func (i item) key() attributes { return attributes{"LockID": text(i.id)} }
 
 func (i item) valueIn(found attributes) string {
@@ -59,6 +61,14 @@ func (i item) remove(ctx context.Context, value string) error {
 	_, err := i.delete(ctx, &dynamodb.DeleteItemInput{
 		ConditionExpression: new(i.attribute + " = :value"), ExpressionAttributeValues: attributes{":value": text(value)},
 	})
+	if err != nil || value != "" {
+		return err
+	}
+	// An item with no such attribute reads as empty too.
+	if _, exists, err := i.read(ctx); err != nil || !exists {
+		return err
+	}
+	_, err = i.delete(ctx, &dynamodb.DeleteItemInput{ConditionExpression: new("attribute_not_exists(" + i.attribute + ")")})
 	return err
 }
 

@@ -96,8 +96,11 @@ func (b *backend) Neighbours(ctx context.Context) ([]string, error) { return b.l
 func (b *backend) locations(ctx context.Context, prefix, query string) ([]string, error) {
 	keys, err := b.list(ctx, prefix)
 	var locations []string
+	seen := map[string]bool{}
 	for _, key := range keys {
-		if !strings.HasSuffix(key, lockSuffix) && !strings.HasSuffix(key, "/") {
+		// A state may be locked before it is first written.
+		if key = strings.TrimSuffix(key, lockSuffix); !seen[key] && key != "" && !strings.HasSuffix(key, "/") {
+			seen[key] = true
 			location := b.url(key)
 			location.RawQuery = query
 			locations = append(locations, location.String())

@@ -63,7 +63,7 @@ func TestOneBrokenStackStopsNoOther(t *testing.T) {
 	result := c.Expect(report.ExitFailed, "run", "encrypt", "./...", "--key", key)
 	assert.Regexp(t, `(?s)\[./3\] b: failed.*b: b/main.tf:2: .*1 of 3 stacks need attention.\n  1 failed \(config\): b\n  2 changed\nNext: fix`, result.Stderr)
 	assert.Len(t, strings.Split(strings.TrimSpace(result.Stdout), "\n"), 4, "a row for each state")
-	assert.Contains(t, c.Expect(report.ExitUsage, "run", "encrypt", "./...", "--key", key).Stderr, "`tofuseal run encrypt b`")
+	assert.Contains(t, c.Expect(report.ExitUsage, "run", "encrypt", "./...", "--key", key).Stderr, "`tofuseal run encrypt b --key "+key+"`")
 }
 
 func TestBackendSettingsForManyStacksReachOnlyPartialBlocks(t *testing.T) {

@@ -1,0 +1,52 @@
+package statefile
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// CountResources returns the number of managed resource instances in a plaintext state.
+func (f *File) CountResources() (count int) {
+	Walk(f.Bytes, Visitor{Instance: func(instance Instance) {
+		if instance.Managed {
+			count++
+		}
+	}})
+	return count
+}
+
+// Compare returns the addresses of the instances and outputs that differ between two plaintext states, in order.
+func Compare(before, after *File) (dropped, added, changed []string) {
+	old, next := digests(before), digests(after)
+	for _, address := range slices.Sorted(maps.Keys(old)) {
+		if digest, stays := next[address]; !stays {
+			dropped = append(dropped, address)
+		} else if digest != old[address] {
+			changed = append(changed, address)
+		}
+		delete(next, address)
+	}
+	return dropped, slices.Sorted(maps.Keys(next)), changed
+}
+
+// digests ignores spacing and the order of names, which an editor or jq may have changed.
+func digests(f *File) map[string][sha256.Size]byte {
+	byAddress := map[string][sha256.Size]byte{}
+	add := func(address, status string, value []byte) {
+		canonical := jsontext.Value(slices.Clone(value))
+		_ = canonical.Format(jsontext.ReorderRawObjects(true)) // What fails is compared as it is.
+		// A deposed object shares the address of its successor.
+		earlier := byAddress[address]
+		byAddress[address] = sha256.Sum256(slices.Concat(earlier[:], []byte(status), canonical))
+	}
+	if f != nil {
+		Walk(f.Bytes, Visitor{
+			Instance: func(instance Instance) { add(instance.Address, instance.Status, instance.Attributes) },
+			Output:   func(output Output) { add(output.Address, "", output.Value) },
+		})
+	}
+	return byAddress
+}
