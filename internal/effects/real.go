@@ -5,6 +5,7 @@ import (
 	"context"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
@@ -59,7 +60,13 @@ func (r *Real) SaveFile(path string, perm fs.FileMode, data []byte) error {
 }
 
 // SaveConfig implements Effects.
-func (r *Real) SaveConfig(path string, data []byte) error { return r.SaveFile(path, 0o644, data) }
+func (r *Real) SaveConfig(path string, data []byte) error {
+	// The pins of a generated Terragrunt unit have a directory of their own.
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return r.SaveFile(path, 0o644, data)
+}
 
 // RemoveFile implements Effects.
 func (r *Real) RemoveFile(path string) error {

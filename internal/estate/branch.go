@@ -78,6 +78,7 @@ func (e *Estate) versionOf(ctx context.Context, root string, b *git.Branch) (*ve
 	if err != nil {
 		return nil, fmt.Errorf("cannot lay out the files of %s: %w", b.Name(), err)
 	}
+	e.units.ExpectCopy(ctx, root, dir)
 	return e.newVersion(limits.Unbudgeted(ctx), dir, root, &stack.Files{}), nil
 }
 

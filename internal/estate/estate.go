@@ -26,6 +26,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/statefile"
 	"github.com/tofuseal/tofuseal/internal/targets"
+	"github.com/tofuseal/tofuseal/internal/terragrunt"
 	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
@@ -44,6 +45,7 @@ type Estate struct {
 	Output io.Writer
 
 	finder  targets.Finder
+	units   *terragrunt.Loader
 	states  *state.Services
 	effects effects.Effects
 	rule    access.Rule
@@ -87,12 +89,13 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 	if options.DryRun {
 		e.effects = effects.DryRun{Config: current}
 	}
-	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console}
-	e.finder.TakesInput, e.finder.TakesBackups = scope.TakesInput, scope.TakesBackups
 	e.Editor = &configedit.Editor{
 		Original: &stack.Files{}, Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
 		Secrets: slices.Concat(e.Keyring.SecretArguments(), services.Backends.SecretArguments()),
 	}
+	e.units = &terragrunt.Loader{Original: e.Editor.Original}
+	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console, Tree: e.units.Tree}
+	e.finder.TakesInput, e.finder.TakesBackups = scope.TakesInput, scope.TakesBackups
 	e.states = &state.Services{
 		Backends: services.Backends, Backups: store, Effects: e.effects, Cache: e.Cache, Console: e.Console,
 		Kept: state.NewAllowance(options.MemoryBytes), Writes: scope.Writes, LockTimeout: options.LockTimeout,

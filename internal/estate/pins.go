@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -37,7 +36,7 @@ func newLockFile(file pins.File) lockFile {
 	return l
 }
 
-func (s *Stack) lockFilePath() string { return filepath.Join(s.Target.Dir, pins.FileName) }
+func (s *Stack) lockFilePath() string { return lockFileOf(s.Target.Dir) }
 
 func (s *Stack) readLockFile() error {
 	file, err := parseLockFile(s.files, s.Target.Dir)
@@ -50,7 +49,7 @@ func parseLockFile(files *stack.Files, dir string) (pins.File, error) {
 	if dir == "" {
 		return pins.File{}, nil
 	}
-	path := filepath.Join(dir, pins.FileName)
+	path := lockFileOf(dir)
 	content, err := files.ReadRaw(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return pins.File{}, nil

@@ -35,6 +35,11 @@ func (e *Estate) Stacks(ctx context.Context, arguments []string) ([]*Stack, *rep
 	if err != nil {
 		return nil, nil, err
 	}
+	dirs := make([]string, len(found))
+	for i, t := range found {
+		dirs[i] = t.Dir
+	}
+	e.units.Expect(dirs)
 	byTarget := make([][]*Stack, len(found))
 	workers.Each(found, e.Pool.Size(), func(i int, t targets.Target) { byTarget[i] = e.stacksOf(ctx, t) })
 	return slices.Concat(byTarget...), shard, nil

@@ -2,6 +2,8 @@ package estate
 
 import (
 	"context"
+	"path/filepath"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/targets"
@@ -16,7 +19,14 @@ import (
 )
 
 // Tree lists the configuration below a directory.
-func (e *Estate) Tree(root string) (*stack.Tree, error) { return e.finder.Tree(root) }
+func (e *Estate) Tree(root string) (*stack.Tree, error) {
+	return e.units.Tree(context.Background(), root)
+}
+
+// Dependencies lists the dependency blocks of a work tree's Terragrunt units.
+func (e *Estate) Dependencies(ctx context.Context, root string) []terragrunt.Dependency {
+	return e.units.Dependencies(ctx, root)
+}
 
 // inputsOf returns what a stack is loaded with.
 func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.Inputs, err error) {
@@ -28,10 +38,9 @@ func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.I
 		tree, err := e.Tree(t.WorkTree())
 		return err == nil && len(tree.Sharers(path)) > 1
 	}
-	if stack.IsUnit(t.Dir) {
-		inputs.Generated, err = memo.Get(e.Cache, t.Dir, func() (*stack.Generated, error) {
-			return terragrunt.Generate(ctx, t.Dir, e.Editor.Secrets)
-		})
+	if stack.IsUnit(t.Dir) || stack.HasStackFile(t.Dir) {
+		ownKey := strings.Contains(e.Options.Keys.Key, targets.StackPlaceholder)
+		inputs.Generated, err = e.units.Load(ctx, terragrunt.Unit{Root: t.WorkTree(), Dir: t.Dir, OwnKey: ownKey})
 	}
 	return inputs, err
 }
@@ -102,4 +111,10 @@ func (e *Estate) declaredStore(url *state.Store, workspace string) (found *state
 		found = store
 	}
 	return found
+}
+
+// lockFileOf keeps the pins of a generated unit beside its stack file, since git does not have the unit's directory.
+func lockFileOf(dir string) string {
+	separator := string(filepath.Separator)
+	return filepath.Join(strings.ReplaceAll(dir, separator+stack.GeneratedDir+separator, separator+"tofuseal-units"+separator), pins.FileName)
 }

@@ -1,8 +1,10 @@
 package notices
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/readers"
@@ -21,14 +23,13 @@ func listDependencies(e *estate.Estate, root string, concerned []*estate.Record)
 			units[s.Target.Dir], units[""] = true, true
 		}
 	}
-	tree, err := e.Tree(root)
-	if len(units) == 0 || err != nil {
+	if len(units) == 0 {
 		return
 	}
 	list := ""
-	for _, d := range terragrunt.Dependencies(tree.TerragruntFiles()) {
-		if units[d.On] {
-			list += fmt.Sprintf("\n  %s: dependency %q", d.Position, d.Name)
+	for _, d := range e.Dependencies(context.Background(), root) {
+		if line := fmt.Sprintf("\n  %s: dependency %q", d.Position, d.Name); units[d.On] && !strings.Contains(list, line) {
+			list += line
 		}
 	}
 	if list == "" {

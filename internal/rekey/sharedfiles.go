@@ -43,7 +43,7 @@ func sharedFiles(s *estate.Stack) (map[string][]string, error) {
 
 // checkKeyPerStack refuses a key for each stack where they have one block between them.
 func checkKeyPerStack(s *estate.Stack) error {
-	if !strings.Contains(s.Estate.Options.Keys.Key, targets.StackPlaceholder) || s.Config().Wrapped() {
+	if !strings.Contains(s.Estate.Options.Keys.Key, targets.StackPlaceholder) {
 		return nil
 	}
 	files, err := sharedFiles(s)
@@ -71,7 +71,7 @@ func AlignSharers(ctx context.Context, e *estate.Estate, records []*estate.Recor
 			files[s.Readers] = e.Editor.Original.Paths()
 		}
 		// A run that was stopped may have made the edit, and no more. Other shards see to their own stacks.
-		if e.Scope.Writes && e.Options.Filter.Shard == "" && hasFallbacks(s.Config()) && !s.Config().Wrapped() {
+		if e.Scope.Writes && e.Options.Filter.Shard == "" && hasFallbacks(s.Config()) {
 			files[s.Readers] = append(files[s.Readers], stack.RealPaths(s.Config().EncryptionFiles())...)
 		}
 	}

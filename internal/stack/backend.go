@@ -71,7 +71,7 @@ func (s *Stack) Backend(files *Files) (Backend, error) {
 // wrappedBackend adds the flags in TF_CLI_ARGS. Whether they outrank a setting
 // depends on how the wrapper passes that to tofu, so they may not change one.
 func (s *Stack) wrappedBackend(files *Files) (Backend, error) {
-	b, err := s.generatedBackend()
+	b, err := s.generatedBackend(files)
 	if err != nil {
 		return b, err
 	}

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,7 +63,9 @@ func masked(content []byte, secretArguments []string) string {
 		}
 	}
 	shown.Write(content[done:])
-	return strings.ReplaceAll(shown.String(), "\r\n", "\n")
+	// The parser does not look inside the text that a wrapper generates files from.
+	inText := regexp.MustCompile(`(\b(?:` + strings.Join(secret, "|") + `)\s*=\s*)".*"`)
+	return strings.ReplaceAll(inText.ReplaceAllString(shown.String(), "${1}(hidden)"), "\r\n", "\n")
 }
 
 // itemName returns the key of an object's item, if it is constant.

@@ -27,7 +27,6 @@ var (
 var (
 	placeholder  = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|\$[{(]?[A-Za-z_]|#\{.*\}|@@\w+@@|(?i:\b(change|replace)[_-]?me\b)`)
 	templateName = regexp.MustCompile(`(?i)(^|/)[_.]?(templates?|skeletons?|scaffold(ing)?|boilerplate)(/|$)`)
-	unitMark     = regexp.MustCompile(`(?m)^\s*"?(include\b|source"?\s*[=:])`)
 )
 
 // Stacks returns the root modules and Terragrunt units, and the directories that
@@ -44,7 +43,10 @@ func (t *Tree) findStacks() (stacks, templates []string) {
 		}
 		borrowed := len(callers[f.dir]) > 0 || mentionsName(sources, f.dir)
 		switch {
-		case f.used && !f.unit:
+		case f.used && !f.unit, f.failed:
+		case f.unit && t.inCatalog(f):
+			templates = append(templates, f.dir)
+			continue
 		case f.unit && !t.isUnit(f):
 			continue
 		case !f.unit && (t.onlyLends(f) || !found.placed && (borrowed || !found.backend && !found.encryption && !found.broken)):
@@ -64,15 +66,6 @@ func (t *Tree) findStacks() (stacks, templates []string) {
 func (t *Tree) isTemplate(f *folder, found settings) bool {
 	name := disk.Relative(t.root, f.dir)
 	return f.scaffold || found.placeholder || placeholder.MatchString(name) || found.broken && templateName.MatchString(name)
-}
-
-// isUnit tells a unit from a parent that has the same file name and is only included.
-func (t *Tree) isUnit(f *folder) bool {
-	content, err := text.ReadFile(filepath.Join(f.dir, UnitFile))
-	if err != nil || len(f.config) > 0 || unitMark.Match(content) {
-		return true
-	}
-	return !slices.ContainsFunc(t.folders, func(other *folder) bool { return other.unit && other != f && disk.Within(f.dir, other.dir) })
 }
 
 // settings is what a directory's terraform blocks say about it.
@@ -173,27 +166,6 @@ func isLocalSource(source string) bool {
 	return strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../")
 }
 
-// terragruntText returns the distinct lines of the Terragrunt files that may name a module.
-func (t *Tree) terragruntText() []byte {
-	var lines []string
-	for _, path := range t.TerragruntFiles() {
-		content, _ := text.ReadFile(path)
-		for line := range strings.Lines(string(content)) {
-			if strings.Contains(line, "source") {
-				lines = append(lines, line)
-			}
-		}
-	}
-	slices.Sort(lines)
-	return []byte(strings.Join(slices.Compact(lines), ""))
-}
-
-// mentionsName reports whether a quoted path in content ends in the last element of path.
-func mentionsName(content []byte, path string) bool {
-	name := filepath.Base(path)
-	return text.ContainsAny(content, "/"+name+`"`, "/"+name+"/", "/"+name+"?", `"`+name+`"`)
-}
-
 // Mentioning returns the stacks that may have one of words in their own files, in
 // a local module, or in what Terragrunt makes of them. Where no file has one, it parses nothing.
 func (t *Tree) Mentioning(words ...string) []string {
@@ -237,9 +209,9 @@ func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
 	for _, path := range t.TerragruntFiles() {
 		content, _ := text.ReadFile(path)
 		if match(content) || slices.ContainsFunc(borrowable, func(dir string) bool { return mentionsName(content, dir) }) {
-			stacks = append(stacks, t.unitsOf(path)...)
+			stacks = append(stacks, t.MayUse(path)...)
 		}
 	}
 	slices.Sort(stacks)
-	return slices.Compact(stacks)
+	return slices.DeleteFunc(slices.Compact(stacks), func(dir string) bool { return t.byDir[dir].unit && t.inCatalog(t.byDir[dir]) })
 }

@@ -59,9 +59,8 @@ func backendStep(backendType string) step {
 // EditBackend makes the backend block, which now evaluates to from, name
 // another place. A block that is partial, computed or shared is fault.ManualEdit.
 func (s *Stack) EditBackend(draft *Files, from Backend, fromKind, kind backends.Kind, values hclargs.Values) (*Stack, error) {
-	if g := s.inputs.Generated; g != nil {
-		public, _ := PublicArgs(kind, values)
-		return nil, g.AdviseBackend(kind.Type, public)
+	if s.GeneratesBackend() {
+		return s.EditBackends(draft, s.BackendMove(from, kind, values))
 	}
 	e, text := &editor{stack: s}, BackendText(kind, values)
 	if s.backend == nil {

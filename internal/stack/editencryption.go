@@ -21,21 +21,16 @@ var encryptionRoute = route{{"terraform"}, {"encryption"}}
 func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack, error) {
 	blockTexts, targets := desired.unmet(s.Encryption)
 	undeclared := slices.DeleteFunc(desired.variables(), func(name string) bool { return s.variables[name] != nil })
-	if len(blockTexts)+len(targets)+len(undeclared) == 0 {
+	if len(blockTexts)+len(targets) == 0 && s.open() {
+		undeclared = nil // The files that are not at hand declare them.
+	}
+	if len(blockTexts)+len(targets)+len(undeclared) == 0 && !s.unfinished() {
 		return s, nil
 	}
 	if err := cmp.Or(s.checkRunByTofu(), s.checkVariables(desired.variables())); err != nil {
 		return nil, err
 	}
-	if g := s.inputs.Generated; g != nil {
-		if len(blockTexts)+len(targets) == 0 && g.Incomplete {
-			return s, nil
-		}
-		if !s.setInEnvironment(targets) {
-			return nil, g.AdviseEncryption(s.wholeEncryption(desired, g.Secrets), s.EncryptionFiles())
-		}
-	}
-	if obstacle := s.whyNotEditable(desired, targets); obstacle != "" {
+	if obstacle := cmp.Or(s.whyNotEditable(desired, targets), s.wrapperObstacle(targets)); obstacle != "" {
 		return nil, s.manualEdit(obstacle, desired, undeclared)
 	}
 	e, trial := &editor{stack: s}, draft.Draft()
@@ -81,6 +76,9 @@ func (s *Stack) whyNotEditable(desired DesiredEncryption, targets []DesiredTarge
 
 func (s *Stack) manualEdit(obstacle string, desired DesiredEncryption, undeclared []string) error {
 	hint := "Make the encryption configuration say this, then run the same command again:\n\n" + desired.Text(s.Encryption)
+	if s.Wrapped() {
+		hint += "\n\n" + s.wrapperHint()
+	}
 	if len(undeclared) > 0 {
 		hint += "\n\nDeclare as sensitive variables: " + strings.Join(undeclared, ", ")
 	}

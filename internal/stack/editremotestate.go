@@ -27,10 +27,11 @@ type RemoteStateEdit struct {
 
 // EditRemoteState changes, in draft, the block that state is an instance of.
 func (s *Stack) EditRemoteState(draft *Files, state RemoteState, edit RemoteStateEdit) error {
-	if s.Wrapped() {
-		return fault.New(fault.ManualEdit, "it is part of a Terragrunt unit")
+	files := draft
+	if filepath.Dir(state.Path) == s.dir {
+		files = s.inputs.Generated.over(draft, s.dir)
 	}
-	m, err := loadModule(draft, filepath.Dir(state.Path), s.sources)
+	m, err := loadModule(files, filepath.Dir(state.Path), s.sources)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (s *Stack) EditRemoteState(draft *Files, state RemoteState, edit RemoteStat
 	if obstacle := source.readOnly(); obstacle != "" {
 		return fault.New(fault.ManualEdit, "%s", obstacle)
 	}
-	d, r := newDocument(source.path, source.text), route{{"data", RemoteStateType, state.Label}}
+	d, r := newDocument(source.path, s.editableText(source)), route{{"data", RemoteStateType, state.Label}}
 	var object *hclsyntax.ObjectConsExpr
 	if config := d.find(r).Body.Attributes["config"]; config != nil {
 		object, _ = config.Expr.(*hclsyntax.ObjectConsExpr)
@@ -58,6 +59,10 @@ func (s *Stack) EditRemoteState(draft *Files, state RemoteState, edit RemoteStat
 	}
 	if edit.Workspace != "" {
 		d.setAttribute(r, "workspace", hclargs.Quote(edit.Workspace))
+	}
+	if source.generated {
+		_, err := (&editor{s, []*document{d}}).save(draft)
+		return err
 	}
 	text, err := d.result()
 	if err == nil {

@@ -65,9 +65,6 @@ func (e *editor) ownVariablesFile() *document {
 // RemoveUnusedVariables removes those that tofuseal declared and nothing uses
 // any more, as when another stack has edited a file that they share.
 func (s *Stack) RemoveUnusedVariables(draft *Files) (*Stack, error) {
-	if s.inputs.Generated != nil {
-		return s, nil
-	}
 	e := &editor{stack: s}
 	for _, source := range s.sources {
 		if bytes.Contains(source.text, []byte(declaredByUs)) {

@@ -23,6 +23,8 @@ type Files struct {
 	order   []string
 	// byDir lists the overlay's paths by their directory.
 	byDir map[string][]string
+	// origins maps the generated files of this layer to the files that they come from.
+	origins map[string]string
 	// memory is set in a snapshot, which has no overlay.
 	memory *memory
 	// loaded has, in the lowest layer, the *source first read at each path. Edits are not kept.

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"os"
@@ -19,9 +20,10 @@ import (
 )
 
 // Generated is what a wrapper would put in a stack's directory, and on tofu's
-// command line, before it ran tofu. It holds secrets, and stays in memory. A
-// stack that has it is never edited.
+// command line, before it ran tofu. It holds secrets, and stays in memory.
 type Generated struct {
+	// Wrapper generates it again after an edit.
+	Wrapper Wrapper
 	// Files are laid over the directory, by name.
 	Files map[string]GeneratedFile
 	// ModuleDir is where local module calls start, if not in the stack.
@@ -30,38 +32,68 @@ type Generated struct {
 	Incomplete bool
 	// Backend, if set, completes or replaces the backend block.
 	Backend *Backend
+	// BackendConfig are the -backend-config values of "tofu init", which outrank Backend.
+	BackendConfig []string
 	// Defaults yield to the process's environment, and Environment outranks it. Both hold NAME=VALUE.
 	Defaults, Environment []string
-	Variables             []VariableInput
+	// Deferred are the Defaults that are slow to get, by the variable's name.
+	Deferred  map[string]func() (string, error)
+	Variables []VariableInput
 	// SetIn has the path of the file that gives each variable in Defaults its value.
 	SetIn map[string]string
 	// Logins are further arguments for the backend and key providers of a type that do not set them.
 	Logins map[string]hclargs.Values
-	// Secrets are the arguments to hide in advice.
-	Secrets []string
-	// AdviseEncryption returns the fault.ManualEdit that says where to put the
-	// text of a file, in place of what the files at origins produce now.
-	AdviseEncryption func(text string, origins []string) error
-	// AdviseBackend returns the fault.ManualEdit that says how to name another backend.
-	AdviseBackend func(backendType string, values hclargs.Values) error
+	// FixedEncryption is set if the encryption comes from a setting that has room for one key and nothing else.
+	FixedEncryption bool
+	// Unfinished is set if the wrapper's own files lack a setting that an encrypted state would need.
+	Unfinished bool
 }
 
 // GeneratedFile is a file's content, and the path of the file that it comes from.
 type GeneratedFile struct {
+	// Content starts with empty lines, so that its line numbers are those of Origin.
 	Content []byte
 	Origin  string
+	// Template is the text to edit: Content with a name in place of each of the wrapper's
+	// expressions. It is nil if there is no such text.
+	Template []byte
+	// Copied is set if Origin is a configuration file that the wrapper copies as it is.
+	Copied bool
+}
+
+// Wrapper is the program that generates one stack. Its edits leave draft unchanged if they fail.
+type Wrapper interface {
+	// Generate returns what it would generate from files.
+	Generate(files *Files) (*Generated, error)
+	// Local returns one of the wrapper's own locals, in the file that takes the encryption block.
+	Local(name string) (cty.Value, error)
+	// Store puts edited templates, by file name, in the wrapper's own files. A name may be new.
+	// With encrypts, it also adds whatever else an encrypted state needs there.
+	Store(draft *Files, templates map[string][]byte, encrypts bool) error
+	// Repoint makes the wrapper's files name the new backends of these stacks, and the present ones of all others.
+	Repoint(draft *Files, moves []BackendMove) error
 }
 
 // Wrapped reports whether a wrapper generates the stack.
 func (s *Stack) Wrapped() bool { return s.inputs.Generated != nil }
+
+// from returns what the wrapper generates from files.
+func (g *Generated) from(files *Files) (*Generated, error) {
+	if g == nil || g.Wrapper == nil {
+		return g, nil
+	}
+	return g.Wrapper.Generate(files)
+}
 
 func (g *Generated) over(files *Files, dir string) *Files {
 	if g == nil {
 		return files
 	}
 	files = files.Draft()
+	files.origins = map[string]string{}
 	for name, file := range g.Files {
 		files.Set(filepath.Join(dir, name), file.Content)
+		files.origins[filepath.Join(dir, name)] = file.Origin
 	}
 	return files
 }
@@ -95,13 +127,10 @@ func (g *Generated) complete(config *encryption.Config) {
 
 // origin is the file that a person would edit to change the one at path.
 func (s *Stack) origin(path string) string {
-	if g := s.inputs.Generated; g != nil && filepath.Dir(path) == s.dir {
-		return cmp.Or(g.Files[filepath.Base(path)].Origin, path)
-	}
-	return path
+	return cmp.Or(s.generatedFile(path).Origin, path)
 }
 
-func (s *Stack) generatedBackend() (b Backend, err error) {
+func (s *Stack) generatedBackend(files *Files) (b Backend, err error) {
 	g, b := s.inputs.Generated, Backend{Type: backends.LocalType}
 	if s.backend != nil {
 		if b, err = s.evaluateBackend(s.backend); err != nil {
@@ -114,6 +143,17 @@ func (s *Stack) generatedBackend() (b Backend, err error) {
 		}
 		b = Backend{Type: g.Backend.Type, Args: b.Args.With(g.Backend.Args), Position: g.Backend.Position}
 	}
+	flags, err := s.backendConfig(files, g.BackendConfig)
+	if err != nil {
+		return b, err
+	}
+	b.Args = b.Args.With(flags)
+	if !s.inputs.amongMany {
+		if flags, err = s.backendConfig(files, s.inputs.BackendConfig); err != nil {
+			return b, err
+		}
+		b.Args = b.Args.With(flags)
+	}
 	if b.Type == backends.LocalType {
 		if path := b.Args["path"]; path.IsNull() || path.Type() != cty.String || path.IsMarked() || !filepath.IsAbs(path.AsString()) {
 			return b, fault.New(fault.Unsupported, "the unit's state is local with no absolute path, so it lies in Terragrunt's cache").
@@ -125,71 +165,20 @@ func (s *Stack) generatedBackend() (b Backend, err error) {
 	return b, nil
 }
 
+// wrapperLocal returns the value of a local that a key on the command line uses. It is NilVal for any other local.
+func (s *Stack) wrapperLocal(name string, at hcl.Range) (cty.Value, error) {
+	g := s.inputs.Generated
+	if g == nil || g.Wrapper == nil || s.sourceAt(at) != nil || at.Filename == encryptionVariable {
+		return cty.NilVal, nil
+	}
+	return g.Wrapper.Local(name)
+}
+
 // HasEncryption reports whether the text of a file has an encryption block.
 func HasEncryption(content []byte) bool {
+	if !bytes.Contains(content, []byte("encryption")) {
+		return false
+	}
 	d := newDocument("", content)
 	return d.err == nil && d.find(encryptionRoute) != nil
-}
-
-func (s *Stack) setInEnvironment(targets []DesiredTarget) bool {
-	return slices.ContainsFunc(s.layers, func(l layer) bool {
-		return l.source == nil && slices.ContainsFunc(targets, func(t DesiredTarget) bool { return l.config.Targets[t.Name] != nil })
-	})
-}
-
-// wholeEncryption spells a file with the encryption block as the desired configuration would leave it.
-func (s *Stack) wholeEncryption(desired DesiredEncryption, secrets []string) string {
-	whole := DesiredEncryption{Targets: slices.Clone(desired.Targets)}
-	for name, target := range s.Encryption.Targets {
-		if !slices.ContainsFunc(desired.Targets, func(t DesiredTarget) bool { return t.Name == name }) && target.Method != "" {
-			whole.Targets = append(whole.Targets, DesiredTarget{name, target.Methods(), target.Enforced})
-		}
-	}
-	slices.SortFunc(whole.Targets, func(a, b DesiredTarget) int { return a.Name.Compare(b.Name) })
-	var methods []string
-	for _, target := range whole.Targets {
-		methods = append(methods, target.Methods...)
-	}
-	kept, variables := encryption.MethodSpec{}, desired.variables()
-	for _, address := range slices.Sorted(maps.Keys(s.Encryption.Reachable(methods...))) {
-		block := s.Encryption.Blocks[address]
-		variables = append(variables, s.uses(slices.Collect(maps.Values(block.Args))...).variables...)
-		if source := s.sourceAt(block.Range); source != nil {
-			kept.Blocks = append(kept.Blocks, encryption.BlockText{Address: address, Text: maskedBlock(source, block, secrets)})
-		}
-	}
-	whole.Add = []encryption.MethodSpec{kept}
-	for _, spec := range desired.Add {
-		declared := func(p encryption.BlockText) bool { return s.Encryption.Blocks[p.Address] != nil }
-		if spec.Blocks = slices.DeleteFunc(slices.Clone(spec.Blocks), declared); len(spec.Blocks) > 0 {
-			whole.Add = append(whole.Add, spec)
-		}
-	}
-	text := "terraform {\n" + indented("encryption {\n"+whole.Text(encryption.NewConfig())+"\n}\n", "  ") + "}\n"
-	slices.Sort(variables)
-	for _, name := range slices.Compact(variables) {
-		if s.declaresBesideEncryption(name, desired) {
-			text += "\n" + variableText(name)
-		}
-	}
-	return text
-}
-
-// declaresBesideEncryption reports whether the variable belongs in the file with the encryption block.
-func (s *Stack) declaresBesideEncryption(name string, desired DesiredEncryption) bool {
-	declared := s.variables[name]
-	if declared == nil {
-		return slices.Contains(desired.variables(), name)
-	}
-	return slices.ContainsFunc(s.layers, func(l layer) bool { return slices.Contains(declared.sources, l.source) })
-}
-
-func maskedBlock(source *source, block *encryption.Block, secrets []string) string {
-	if !source.json {
-		d := newDocument(source.path, source.text)
-		if found := d.find(encryptionRoute.to(block.Root, block.Type, block.Name)); found != nil {
-			return masked([]byte(d.source(found.Range())+"\n"), secrets)
-		}
-	}
-	return "# " + block.Address() + " as it is now\n"
 }

@@ -80,6 +80,8 @@ type input struct {
 	expr hcl.Expression
 	raw  string
 	file string
+	// fetch, if set, gets raw.
+	fetch func() (string, error)
 	// automatic values come from files that tofu loads unasked.
 	automatic bool
 }
@@ -109,6 +111,9 @@ func (in Inputs) read(files *Files, dir string, flags []VariableInput) (map[stri
 	environment, given := os.Environ(), in.Variables
 	if g := in.Generated; g != nil {
 		environment, given = slices.Concat(g.Defaults, environment, g.Environment), slices.Concat(g.Variables, given)
+		for name, fetch := range g.Deferred {
+			values[name] = input{fetch: fetch}
+		}
 	}
 	for _, pair := range environment {
 		if assignment, ok := strings.CutPrefix(pair, "TF_VAR_"); ok {

@@ -104,7 +104,7 @@ func (m *module) local(name string) (expr hcl.Expression) {
 // sourceAt returns the file that a range lies in, or nil for TF_ENCRYPTION.
 func (m *module) sourceAt(at hcl.Range) *source {
 	for _, s := range m.sources {
-		if s.display == at.Filename {
+		if s.display == at.Filename && (!s.generated || s.hasLine(at.Start.Line)) {
 			return s
 		}
 	}

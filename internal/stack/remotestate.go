@@ -67,6 +67,12 @@ func (s *Stack) RemoteStates(files *Files, workspace string) Reading {
 		from, w.Opaque = cmp.Or(generated.ModuleDir, from), generated.Incomplete
 	}
 	w.visit(root, "", []string{from}, nil)
+	for i, state := range w.States {
+		// Units that have one module as their source share its blocks.
+		if file := s.generatedFile(state.Path); file.Copied {
+			w.States[i].Path = file.Origin
+		}
+	}
 	return w.Reading
 }
 

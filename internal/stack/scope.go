@@ -21,6 +21,8 @@ type scope struct {
 	workspace string
 	// given returns what sets a variable, or NilVal.
 	given func(*variable) (cty.Value, error)
+	// outer, if set, returns a local that is not the module's, or NilVal.
+	outer func(name string, at hcl.Range) (cty.Value, error)
 	// open scopes take variables that are not declared.
 	open bool
 	// within are the locals being evaluated.
@@ -31,7 +33,7 @@ type scope struct {
 
 // scope is where tofu evaluates the backend and the encryption, in every command.
 func (s *Stack) scope(workspace string, open bool) scope {
-	return scope{module: s.module, rootDir: s.dir, workspace: workspace, open: open, given: func(v *variable) (cty.Value, error) {
+	return scope{module: s.module, rootDir: s.dir, workspace: workspace, open: open, outer: s.wrapperLocal, given: func(v *variable) (cty.Value, error) {
 		if err := cmp.Or(v.checkConst(), s.checkAgreement(v, true)); err != nil {
 			return cty.NilVal, err
 		}
@@ -121,6 +123,11 @@ func (s scope) variable(name string, at hcl.Range) (cty.Value, error) {
 }
 
 func (s scope) local(name string, at hcl.Range) (cty.Value, error) {
+	if s.outer != nil {
+		if value, err := s.outer(name, at); err != nil || value.Type() != cty.NilType {
+			return value, err
+		}
+	}
 	expr := s.module.local(name)
 	switch {
 	case expr == nil:

@@ -2,6 +2,7 @@ package stack
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -20,6 +21,8 @@ type source struct {
 	text          []byte
 	override      bool
 	json          bool
+	// generated is set if a wrapper makes the file, and display then names the file that it comes from.
+	generated bool
 	// settings are the terraform blocks.
 	settings, language hcl.Blocks
 	// variables and locals are the names that the file declares.
@@ -41,7 +44,7 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 	if s.text, err = files.Read(s.path); err != nil {
 		return nil, fault.New(fault.Config, "%w", err)
 	}
-	reloading := earlier != nil
+	reloading, origin := earlier != nil, files.origins[s.path]
 	if first, ok := files.lowest().loaded.Load(s.path); ok {
 		earlier = append(slices.Clip(earlier), first.(*source))
 	}
@@ -50,7 +53,7 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 			return known, nil
 		}
 	}
-	s.display = disk.Display(s.path)
+	s.display, s.generated = disk.Display(cmp.Or(origin, s.path)), origin != ""
 	blocks, err := s.parse()
 	if err != nil {
 		return nil, err
@@ -107,10 +110,16 @@ func (s *source) readOnly() string {
 	switch info, err := os.Stat(s.path); {
 	case s.json:
 		return s.display + " is JSON"
-	case generatedMark.Match(s.text[:min(len(s.text), 1024)]):
+	case !s.generated && generatedMark.Match(s.text[:min(len(s.text), 1024)]):
 		return s.display + " is generated"
 	case err == nil && info.Mode().Perm()&0o222 == 0:
 		return s.display + " is read-only"
 	}
 	return ""
+}
+
+// hasLine tells apart the generated files that come from one file.
+func (s *source) hasLine(line int) bool {
+	padding := len(s.text) - len(bytes.TrimLeft(s.text, "\n"))
+	return line > padding && line <= bytes.Count(s.text, []byte("\n"))+1
 }

@@ -68,7 +68,11 @@ func Detach(files *Files, dir string, inputs Inputs) (*Stack, error) {
 }
 
 func load(files *Files, dir string, inputs Inputs, earlier []*source) (*Stack, error) {
-	files = inputs.Generated.over(files, dir)
+	generated, err := inputs.Generated.from(files)
+	if err != nil {
+		return nil, err
+	}
+	inputs.Generated, files = generated, generated.over(files, dir)
 	m, err := loadModule(files, dir, earlier)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,9 +14,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
-// UnitFile makes a directory a Terragrunt unit.
-const UnitFile = "terragrunt.hcl"
-
 var (
 	caches = regexp.MustCompile(`^(\.git|\.terraform.*|\.terragrunt-cache|\.tofuseal|\.external_modules|\.direnv|\.?venv|node_modules|terraform\.tfstate\.d)$`)
 	// scaffolds are the files by which project generators mark their templates.
@@ -26,6 +22,9 @@ var (
 
 // Tree lists the configuration below a directory. Making one reads no file.
 type Tree struct {
+	// KeepUsers, if set, narrows the stacks that may use a file to those that do, or may not be asked.
+	KeepUsers func(path string, dirs []string) []string
+
 	root    string
 	folders []*folder
 	byDir   map[string]*folder
@@ -40,6 +39,7 @@ type Tree struct {
 	stacks  func() (stacks, templates []string)
 	callers func() map[string][]string
 	sources func() []byte
+	catalog func() []string
 	sharers sync.Map
 }
 
@@ -50,12 +50,15 @@ type folder struct {
 	config, values []string
 	// used is set if tofu or tofuseal has left something here that only a root module gets.
 	used, unit, scaffold bool
+	// stackFile is set if it has a StackFile, and failed if that file's units could not be generated.
+	stackFile, failed bool
 }
 
 // ScanTree walks an absolute directory, leaving out caches and not following links to directories.
 func ScanTree(root string) (*Tree, error) {
 	t := &Tree{root: root, byDir: map[string]*folder{}, links: map[string][]string{}}
 	t.stacks, t.callers, t.sources = sync.OnceValues(t.findStacks), sync.OnceValue(t.findCallers), sync.OnceValue(t.terragruntText)
+	t.catalog = sync.OnceValue(t.catalogSources)
 	entries, err := os.ReadDir(root)
 	if err != nil {
 		return nil, fault.New(fault.Usage, "%w", err)
@@ -73,14 +76,14 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, scaffold bool) {
 		return
 	}
 	scaffold = scaffold || dir != t.root && has(scaffolds...)
-	f := &folder{dir: dir, unit: has(UnitFile, UnitFile+".json"), scaffold: scaffold}
+	f := &folder{dir: dir, unit: has(UnitFile, UnitFile+".json"), stackFile: has(StackFile), scaffold: scaffold}
 	f.used = has("terraform.tfstate", "terraform.tfstate.d", "tofuseal.lock.json")
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			t.addFile(f, entry)
 		}
 	}
-	if f.unit || len(f.config) > 0 {
+	if f.unit || f.stackFile || len(f.config) > 0 {
 		t.folders, t.byDir[dir] = append(t.folders, f), f
 	}
 	for _, entry := range entries {
@@ -119,19 +122,6 @@ func isValueFile(name string) bool {
 	return strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".tfvars")
 }
 
-// IsUnit reports whether Terragrunt runs the stack in dir.
-func IsUnit(dir string) bool {
-	return disk.Exists(filepath.Join(dir, UnitFile)) || disk.Exists(filepath.Join(dir, UnitFile+".json"))
-}
-
-// TerragruntFiles returns the paths of the files that Terragrunt may read, if there are units.
-func (t *Tree) TerragruntFiles() []string {
-	if !slices.ContainsFunc(t.folders, func(f *folder) bool { return f.unit }) {
-		return nil
-	}
-	return t.hcl
-}
-
 // Reaches reports whether the walk came to dir.
 func (t *Tree) Reaches(dir string) bool {
 	return slices.ContainsFunc(t.folders, func(f *folder) bool { return disk.Within(dir, f.dir) })
@@ -148,12 +138,12 @@ func (t *Tree) Sharers(path string) []string {
 	switch {
 	case !IsConfigFile(filepath.Base(path)):
 		if slices.Contains(t.hcl, path) {
-			dirs = t.unitsOf(path)
+			dirs = t.MayUse(path)
 		}
 	case f != nil && !f.unit && mentionsName(t.sources(), home):
 		for _, file := range t.hcl {
 			if content, _ := text.ReadFile(file); mentionsName(content, home) {
-				dirs = append(dirs, t.unitsOf(file)...)
+				dirs = append(dirs, t.MayUse(file)...)
 			}
 		}
 	}
@@ -165,26 +155,10 @@ func (t *Tree) Sharers(path string) []string {
 		slices.Sort(dirs)
 		dirs = slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { _, is := slices.BinarySearch(stacks, dir); return !is })
 	}
+	if t.KeepUsers != nil && len(dirs) > 1 {
+		dirs = t.KeepUsers(path, dirs)
+	}
 	t.sharers.Store(path, dirs)
-	return dirs
-}
-
-// unitsOf returns the units that may use the Terragrunt file at path.
-func (t *Tree) unitsOf(path string) (dirs []string) {
-	if f := t.byDir[filepath.Dir(path)]; f != nil && filepath.Base(path) == UnitFile && t.isUnit(f) {
-		return []string{f.dir}
-	}
-	for _, f := range t.folders {
-		if !f.unit || !t.isUnit(f) {
-			continue
-		}
-		content, _ := text.ReadFile(filepath.Join(f.dir, UnitFile))
-		// A file that is looked for in the parents is another one, outside this directory.
-		named := mentionsName(content, path) && !bytes.Contains(content, []byte(`find_in_parent_folders("`+filepath.Base(path)))
-		if named || disk.Within(filepath.Dir(path), f.dir) {
-			dirs = append(dirs, f.dir)
-		}
-	}
 	return dirs
 }
 

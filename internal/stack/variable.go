@@ -79,6 +79,13 @@ func (v *variable) from(values map[string]input) (cty.Value, error) {
 
 // fromInput reads raw text as tofu does: literally, unless the type is a collection or "any".
 func (v *variable) fromInput(given input) (cty.Value, error) {
+	if given.fetch != nil {
+		raw, err := given.fetch()
+		if err != nil {
+			return cty.NilVal, err
+		}
+		given.raw = raw
+	}
 	expr := given.expr
 	if expr == nil {
 		constraint, _, err := v.constraint()

@@ -17,18 +17,15 @@ import (
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
-// Finder expands arguments. It runs no program.
+// Finder expands arguments.
 type Finder struct {
 	Backends backends.Table
 	Cache    *memo.Cache
 	Console  *console.Console
 	// TakesInput and TakesBackups are as in estate.Scope.
 	TakesInput, TakesBackups bool
-}
-
-// Tree lists the configuration below a directory, once a run.
-func (f Finder) Tree(root string) (*stack.Tree, error) {
-	return memo.Get(f.Cache, root, func() (*stack.Tree, error) { return stack.ScanTree(root) })
+	// Tree lists the configuration below a directory.
+	Tree func(ctx context.Context, root string) (*stack.Tree, error)
 }
 
 // ExpandAll returns each target once. No argument means the working directory.
@@ -64,7 +61,10 @@ func (f Finder) Expand(ctx context.Context, argument string) ([]Target, error) {
 		return []Target{{Name: backends.Redact(argument), Location: argument}}, nil
 	}
 	if dir, isPattern := cutPattern(argument); isPattern {
-		return f.stacksBelow(dir)
+		return f.stacksBelow(ctx, dir)
+	}
+	if stack.HasStackFile(argument) && !stack.IsUnit(argument) {
+		return f.stacksBelow(ctx, filepath.Clean(argument))
 	}
 	info, err := os.Stat(argument)
 	// A state file that is missing is reported as one, and restore can bring it back.
@@ -114,15 +114,15 @@ func cutPattern(argument string) (dir string, ok bool) {
 	return filepath.Clean(dir), ok && (dir == "" || strings.HasSuffix(dir, "/"))
 }
 
-func (f Finder) stacksBelow(dir string) (targets []Target, _ error) {
+func (f Finder) stacksBelow(ctx context.Context, dir string) (targets []Target, _ error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, fault.New(fault.Usage, "%w", err)
 	}
 	base := disk.Real(dir)
 	// The whole work tree tells what is a child module, or a file that is only linked to.
-	tree, err := f.Tree(WorkTreeOf(base))
+	tree, err := f.Tree(ctx, WorkTreeOf(base))
 	if err == nil && !tree.Reaches(base) {
-		tree, err = f.Tree(base)
+		tree, err = f.Tree(ctx, base)
 	}
 	if err != nil {
 		return nil, err

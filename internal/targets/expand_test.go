@@ -1,6 +1,7 @@
 package targets_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/console"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
@@ -32,7 +34,7 @@ func namesOf(found []targets.Target) string {
 func TestExpandAndFilter(t *testing.T) {
 	const block = "terraform {\n  backend \"local\" {}\n}\n"
 	t.Chdir(tree.New(t, tree.Files{"envs/dev/main.tf": block, "envs/prod/main.tf": block, "net/main.tf": block, "docs/a.md": "", "old.json": "{}"}))
-	finder := targets.Finder{Backends: backends.Table{local.Kind(), memory.Kind()}, Cache: &memo.Cache{}, Console: console.New(io.Discard)}
+	finder := targets.Finder{Tree: scan, Backends: backends.Table{local.Kind(), memory.Kind()}, Cache: &memo.Cache{}, Console: console.New(io.Discard)}
 	for _, c := range []struct {
 		arguments string
 		filter    targets.Filter
@@ -81,3 +83,5 @@ func TestThePlaceholderIsThePathInTheRepository(t *testing.T) {
 	assert.Equal(t, "envs/prod", targets.Target{Name: "prod", Dir: filepath.Join(root, "envs", "prod")}.Placeholder())
 	assert.Equal(t, "team/app", targets.Target{Name: "s3://b/team/app.tfstate", Below: "team/app.tfstate"}.Placeholder())
 }
+
+func scan(_ context.Context, root string) (*stack.Tree, error) { return stack.ScanTree(root) }

@@ -13,7 +13,6 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures"
 	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 	"github.com/tofuseal/tofuseal/internal/encryption"
-	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
@@ -38,13 +37,16 @@ func fromRoot(value any) object {
 // standIn puts a terragrunt in PATH that runs script, and returns a unit's directory.
 func standIn(t *testing.T, script string, files tree.Files) string {
 	dir := tree.New(t, files)
+	tree.Files{"terragrunt.hcl": ""}.Write(t, dir)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "terragrunt"), []byte("#!/bin/sh\n"+script+"\n"), 0o755))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return dir
 }
 
+func newLoader() *terragrunt.Loader { return &terragrunt.Loader{Original: &stack.Files{}} }
+
 func load(t *testing.T, dir string) (*stack.Stack, error) {
-	generated, err := terragrunt.Generate(t.Context(), dir, keyring.SecretArguments())
+	generated, err := newLoader().Load(t.Context(), terragrunt.Unit{Root: dir, Dir: dir})
 	if err != nil {
 		return nil, err
 	}
@@ -75,12 +77,6 @@ func fingerprint(t *testing.T, s *stack.Stack) string {
 	value, err := primary(t, s).Fingerprint()
 	require.NoError(t, err)
 	return value
-}
-
-func rotation(t *testing.T) stack.DesiredEncryption {
-	key, err := keyring.ParseKey(encryption.KeyForm{Text: "aws:alias/{workspace}", Name: "next"})
-	require.NoError(t, err)
-	return stack.DesiredEncryption{Add: []encryption.MethodSpec{key}, Targets: []stack.DesiredTarget{{Name: encryption.State, Methods: []string{key.Method(), "method.aes_gcm.default"}}}}
 }
 
 var (
@@ -149,33 +145,21 @@ func TestALoginThatOnlyTofuWouldGetIsRefused(t *testing.T) {
 	unit(t, rendered, nil)
 }
 
-func TestAdviceIsAWholeBlockWithNoSecret(t *testing.T) {
-	t.Setenv("AWS_REGION", "us-east-1")
-	draft := new(stack.Files).Draft()
-	_, err := unit(t, builtIn, nil).EditEncryption(draft, rotation(t))
-	require.Equal(t, fault.ManualEdit, fault.ReasonOf(err))
-	assert.Regexp(t, `(?s)^In /live/root.hcl, take encryption out of remote_state.*passphrase = \(hidden\).*"alias/\$\$\{terraform.workspace\}".*plan \{`, fault.HintOf(err))
-	assert.NotContains(t, fault.HintOf(err), fixtures.Canary)
-
-	_, err = unit(t, object{"generate": generates}, nil).EditEncryption(draft, rotation(t))
-	assert.Regexp(t, `(?s)generate "g" \{.*"e.tf".*passphrase = var.p.*variable "p"`, fault.HintOf(err))
-	assert.Empty(t, draft.Changes())
+func TestBackendConfigInExtraArgumentsSaysWhereTheStateIs(t *testing.T) {
+	arguments := object{"commands": []string{"init"}, "arguments": []string{"-backend-config", "b.hcl", "--backend-config=key=prod"}}
+	s := unit(t, object{"terraform": fromRoot(object{"extra_arguments": object{"e": arguments}})},
+		tree.Files{"main.tf": "terraform {\n backend \"s3\" { key = \"dev\" }\n}\n", "b.hcl": `bucket = "b"`})
+	block, err := s.Backend(&stack.Files{})
+	require.NoError(t, err)
+	assert.Equal(t, hclargs.Strings(map[string]string{"bucket": "b", "key": "prod"}), block.Args)
 }
 
 func TestAFailureShowsItsPlaceAndNothingElse(t *testing.T) {
 	_, err := load(t, standIn(t, "echo '/live/root.hcl:7,1-3: "+secret+"' >&2; exit 1", nil))
 	assert.EqualError(t, err, "terragrunt render failed at /live/root.hcl:7: exit status 1")
 	t.Setenv("PATH", t.TempDir())
-	_, err = load(t, t.TempDir())
+	_, err = load(t, tree.New(t, tree.Files{"terragrunt.hcl": ""}))
 	assert.ErrorContains(t, err, "not in PATH")
-}
-
-func TestDependenciesAreListedByFileAndLine(t *testing.T) {
-	dir := tree.New(t, tree.Files{"b/terragrunt.hcl": "# dependency \"no\" {}\ndependency \"a\" {\n config_path = \"../a\"\n}\ndependency \"c\" {\n config_path = local.c\n}\n"})
-	file := filepath.Join(dir, "b/terragrunt.hcl")
-	assert.Equal(t, []terragrunt.Dependency{
-		{Name: "a", Position: file + ":2", Unit: filepath.Dir(file), On: filepath.Join(dir, "a")}, {Name: "c", Position: file + ":5", Unit: filepath.Dir(file)},
-	}, terragrunt.Dependencies([]string{file}))
 }
 
 func TestEachWayToTurnOnDirectReadsIsSeen(t *testing.T) {

@@ -5,6 +5,7 @@ package tofu
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -24,7 +25,7 @@ import (
 
 const (
 	lockFile  = ".terraform.lock.hcl"
-	runItHint = "Its output is not shown, since it may hold secrets. Run `tofu %s` yourself to see it."
+	runItHint = "Its output is not shown, since it may hold secrets. Run `%s` yourself to see it."
 )
 
 // Session is tofu in one stack, with a private data directory.
@@ -35,6 +36,8 @@ type Session struct {
 	Variables, BackendFlags []string
 	// Env holds further NAME=value pairs.
 	Env []string
+	// Terragrunt makes terragrunt run tofu, with a private cache.
+	Terragrunt bool
 
 	dataDir     string
 	hadLockFile bool
@@ -65,7 +68,10 @@ func (s *Session) Init(ctx context.Context, workspace string) (err error) {
 	if s.hadLockFile = disk.Exists(filepath.Join(s.Dir, lockFile)); s.hadLockFile {
 		flags = append(flags, "-lockfile=readonly")
 	}
-	if installed := filepath.Join(s.Dir, ".terraform", "providers"); disk.Exists(installed) {
+	if s.Terragrunt {
+		flags = nil // The init of each dependency would get them too.
+	}
+	if installed := filepath.Join(s.Dir, ".terraform", "providers"); disk.Exists(installed) && !s.Terragrunt {
 		flags = append(flags, "-plugin-dir="+installed)
 	}
 	return s.run(ctx, workspace, io.Discard, flags, "init")
@@ -82,11 +88,21 @@ func (s *Session) Close() {
 	}
 }
 
+var stateStart = regexp.MustCompile(`\{\s*"version":\s*\d+,\s*"(terraform_version|serial)"`)
+
 // Pull returns a workspace's plaintext, as tofu reads it.
 func (s *Session) Pull(ctx context.Context, workspace string) ([]byte, error) {
 	var state bytes.Buffer
 	err := s.run(ctx, workspace, &state, s.Variables, "state", "pull")
-	return state.Bytes(), err
+	if !s.Terragrunt {
+		return state.Bytes(), err
+	}
+	// Hooks and run_cmd print around it.
+	var document json.RawMessage
+	if at := stateStart.FindIndex(state.Bytes()); at != nil {
+		_ = json.NewDecoder(bytes.NewReader(state.Bytes()[at[0]:])).Decode(&document) // The caller finds no state then.
+	}
+	return document, err
 }
 
 // PlanIsEmpty takes no lock and saves no plan.
@@ -103,20 +119,27 @@ func (s *Session) run(ctx context.Context, workspace string, stdout io.Writer, f
 	for i, flag := range flags {
 		quoted[i] = hclargs.ShellWord(flag)
 	}
-	command := exec.CommandContext(ctx, s.Binary, words...)
+	command, program := exec.CommandContext(ctx, s.Binary, words...), "tofu"
+	own := []string{"TF_DATA_DIR=" + s.dataDir, "TF_CLI_ARGS=" + strings.Join(quoted, " ")}
+	if s.Terragrunt {
+		// terragrunt also runs tofu in the unit's dependencies, which must get neither these flags nor one data directory.
+		program, own = "terragrunt", []string{"TF_DATA_DIR=", "TF_CLI_ARGS_" + words[0] + "=" + strings.Join(quoted, " ")}
+		command = exec.CommandContext(ctx, program, slices.Concat([]string{
+			"run", "--non-interactive", "--tf-forward-stdout", "--tf-path", s.Binary, "--download-dir", s.dataDir, "--",
+		}, words)...)
+	}
 	// A log would hold the plaintext, and the user's own flags are for other commands.
 	inherited := slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, "TF_LOG") || strings.HasPrefix(pair, "TF_CLI_ARGS")
 	})
-	command.Env = slices.Concat(inherited, s.Env, []string{
-		"TF_DATA_DIR=" + s.dataDir, "TF_WORKSPACE=" + workspace, "TF_CLI_ARGS=" + strings.Join(quoted, " "),
-		"TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
+	command.Env = slices.Concat(inherited, s.Env, own, []string{
+		"TF_WORKSPACE=" + workspace, "TF_INPUT=0", "TF_IN_AUTOMATION=1", "CHECKPOINT_DISABLE=1",
 	})
 	command.Dir, command.Stdout, command.WaitDelay = s.Dir, stdout, time.Second
 	err := command.Run()
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	name := strings.Join(slices.DeleteFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") }), " ")
-	return fault.New(fault.Other, "`tofu %s` failed: %w", name, err).WithHint(runItHint, name)
+	name := program + " " + strings.Join(slices.DeleteFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") }), " ")
+	return fault.New(fault.Other, "`%s` failed: %w", name, err).WithHint(runItHint, name)
 }

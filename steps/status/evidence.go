@@ -25,7 +25,7 @@ func evidence(ctx context.Context, run steps.Run) *report.Evidence {
 		}
 	}
 	return &report.Evidence{
-		Date: time.Now(), Commit: strings.Join(commits, ", "), Version: e.Version(), Gaps: gaps, Graph: graph(e, run.Records),
+		Date: time.Now(), Commit: strings.Join(commits, ", "), Version: e.Version(), Gaps: gaps, Graph: graph(ctx, e, run.Records),
 	}
 }
 

@@ -2,16 +2,16 @@ package status
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/readers"
-	"github.com/tofuseal/tofuseal/internal/terragrunt"
 )
 
 // graph draws the reads that start or end at a target.
-func graph(e *estate.Estate, records []*estate.Record) string {
+func graph(ctx context.Context, e *estate.Estate, records []*estate.Record) string {
 	var stacks []string
 	var edges []readers.Edge
 	var onePerTree []*estate.Stack
@@ -40,8 +40,7 @@ func graph(e *estate.Estate, records []*estate.Record) string {
 		for _, u := range s.Readers.Unresolved {
 			add(u.Stack, "", "unresolved", u.Position)
 		}
-		tree, _ := e.Tree(s.Target.WorkTree()) // The index was built on it.
-		for _, d := range terragrunt.Dependencies(tree.TerragruntFiles()) {
+		for _, d := range e.Dependencies(ctx, s.Target.WorkTree()) {
 			if d.On == "" {
 				add(d.Unit, "", "unresolved", d.Position)
 			} else {

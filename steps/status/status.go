@@ -56,7 +56,7 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 // Finish draws the graph, and gives the advice that depends on the other stacks.
 func (step Step) Finish(ctx context.Context, run steps.Run) (summary steps.Summary) {
 	if step.Graph {
-		return steps.Summary{Graph: graph(run.Estate, run.Records)}
+		return steps.Summary{Graph: graph(ctx, run.Estate, run.Records)}
 	}
 	var rows []*report.Result
 	for _, record := range run.Records {

@@ -66,6 +66,9 @@ func (step Step) confirmWithTofu(ctx context.Context, s *estate.Stack, results *
 
 func (step Step) session(s *estate.Stack) *tofu.Session {
 	session := &tofu.Session{Binary: cmp.Or(step.Binary, "tofu"), Dir: s.Config().Dir(), Variables: s.Config().VariableFlags()}
+	if session.Terragrunt = s.Config().Wrapped(); session.Terragrunt {
+		return session // It has to find the state by its own settings.
+	}
 	config := s.Store.Config
 	for _, name := range slices.Sorted(maps.Keys(config.Args)) {
 		value, _ := config.Args[name].UnmarkDeep()

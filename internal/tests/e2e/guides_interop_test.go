@@ -45,10 +45,6 @@ var starts = map[string]string{
 		rm -r *.tf terraform.tfstate*
 		publish`,
 	"terragrunt": `
-		advise() {
-			block=$({ tofuseal "$@" 2>&1 || true; } | awk '/^generate "/ { on = 1 } on { print } /^EOF/ { print "}"; on = 0 }')
-			printf '%s\n%s\n' "$(sed '/^generate "/,$d' root.hcl)" "$block" >root.hcl
-		}
 		mkdir db && mv *.tf db
 		put s3://acme-states/db.tfstate "$(cat terraform.tfstate)"
 		rm -r terraform.tfstate*

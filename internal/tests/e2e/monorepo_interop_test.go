@@ -4,7 +4,8 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -94,15 +95,6 @@ func (m monorepo) mergeAndPlan(initialise bool) {
 	m.everywhere(initialise, "plan", "-detailed-exitcode")
 }
 
-var generateBlock = regexp.MustCompile(`(?s)generate "encryption" \{.*EOF\n}`)
-
-// followAdvice puts the printed block in the Terragrunt root file, as it stands.
-func (m monorepo) followAdvice(r cli.Report) {
-	block := generateBlock.FindString(r.Messages)
-	require.Equal(m.T, 1, strings.Count(r.Messages, `generate "encryption" {`), r.Messages)
-	m.Write("live/root.hcl", generateBlock.ReplaceAllString(m.Read("live/root.hcl"), "")+block)
-}
-
 // chain takes the whole repository to a key with two merges, and requires that no plan fails on the way.
 func (m monorepo) chain(name string, key site.Key) {
 	m.T.Helper()
@@ -110,11 +102,10 @@ func (m monorepo) chain(name string, key site.Key) {
 	prod := []string{"run", name, "service", "--key", key.Flag, "--backend-config", "prod.hcl", "--last-location"}
 	r := m.Report(report.ExitWaiting, all...)
 	require.Regexp(m.T, `Do not use dependency-fetch-output-from-state: before Terragrunt 1.1.5.*mock_outputs.*\n  live/api/terragrunt.hcl:7: dependency "db"`, r.Messages)
-	m.followAdvice(r)
 	require.Equal(m.T, "unmerged", string(m.Report(report.ExitWaiting, prod...).Last().Reason))
 	m.mergeAndPlan(false)
 
-	m.followAdvice(m.Report(report.ExitWaiting, all...))
+	m.Report(report.ExitWaiting, all...)
 	m.Report(0, prod...)
 	m.mergeAndPlan(false)
 
@@ -145,7 +136,7 @@ func TestInteropMonorepo(t *testing.T) {
 	for _, environment := range []string{"dev", "prod"} {
 		m.Report(0, "run", "migrate", "service", "--backend-config", environment+".hcl", "--to", to(environment))
 	}
-	for _, byHand := range []string{"service/dev.hcl", "service/prod.hcl", "teams/backend.tf", "live/root.hcl"} {
+	for _, byHand := range []string{"service/dev.hcl", "service/prod.hcl", "teams/backend.tf"} {
 		m.Write(byHand, strings.ReplaceAll(m.Read(byHand), m.bucket, next.Args["bucket"].AsString()))
 	}
 	m.mergeAndPlan(true)
@@ -162,18 +153,15 @@ func TestInteropIntoAndOutOfTerragruntsEncryptionAttribute(t *testing.T) {
 		return "remote_state {\nbackend = \"local\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\n" +
 			"config = { path = \"${get_terragrunt_dir()}/unit.tfstate\" }\n" + attribute + "\n}\n"
 	}
-	rotate := func(flags ...string) {
-		for range 2 {
-			r := m.Report(report.ExitWaiting, append([]string{"run", "rotate"}, flags...)...)
-			m.Write("terragrunt.hcl", unit("")+strings.Replace(generateBlock.FindString(r.Messages), "(hidden)", `"${get_env("TF_VAR_old")}"`, 1))
-		}
-	}
 	m.Write("main.tf", programs.Resources)
 	m.Write("terragrunt.hcl", unit(`encryption = { key_provider = "pbkdf2", passphrase = get_env("TF_VAR_old") }`))
 	m.Tool("terragrunt").Run("apply", "-auto-approve")
-	rotate("--key", key.Flag)
-	rotate("--key", key.Flag, "--key-name", "default")
+	m.Report(0, "re-encrypt", "--key", key.Flag)
+	require.Contains(t, m.Read("terragrunt.hcl"), `passphrase = ${jsonencode(get_env("TF_VAR_old"))}`)
+	m.Tool("terragrunt").Run("plan", "-detailed-exitcode")
+	m.Report(0, "run", "rotate", "--key", key.Flag, "--key-name", "default")
 	m.Write("terragrunt.hcl", unit(fmt.Sprintf(`encryption = { key_provider = "aws_kms", kms_key_id = %q, region = "us-east-1", key_spec = "AES_256" }`, key.Flag)))
+	require.NoError(t, os.RemoveAll(filepath.Join(m.Dir, ".terragrunt-cache")))
 	require.Equal(t, []string{"key_provider.aws_kms.default"}, m.Report(0, "verify-decrypt").Last().Keys)
 	m.Tool("terragrunt").Run("plan", "-detailed-exitcode")
 }
