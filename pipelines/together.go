@@ -37,7 +37,7 @@ func (p Pipeline) tie(ctx context.Context, groups [][]*estate.Stack) [][]*estate
 			if s.Locate(ctx) != nil {
 				continue
 			}
-			for _, tie := range joint.Ties(s) {
+			for _, tie := range joint.Ties(ctx, s) {
 				if first, known := firstWith[tie]; !known {
 					firstWith[tie] = i
 				} else if into, from := min(root(first), root(i)), max(root(first), root(i)); into != from {

@@ -31,7 +31,7 @@ type Validator interface {
 // Joint is a Step that has to take some stacks together. A pipeline has one at most.
 type Joint interface {
 	// Ties names what a stack may have in common with others, such as a file. The stack has been located.
-	Ties(stack *estate.Stack) []string
+	Ties(ctx context.Context, stack *estate.Stack) []string
 	// RunTogether replaces Run for stacks that have a tie or a state in common, once the earlier
 	// steps are through for all of them. It gets those that passed, and returns their results in order.
 	RunTogether(ctx context.Context, stacks []*estate.Stack) []*estate.Results

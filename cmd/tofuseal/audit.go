@@ -49,10 +49,11 @@ func (in *invocation) purge() *cli.Command {
 	command := in.step(single, &step, "back up and delete the plaintext copies that audit finds; without --yes, list them", "tofuseal purge --yes",
 		flags{
 			consent("yes", &step.Yes, "back up and delete the copies, in place of listing them"),
+			consent("fences", &step.Fences, "purge the fences whose destination is verified, and nothing else"),
 			typedOnly(list("adopt", &step.Where.Adopt, "take copies with this earlier `LINEAGE` for the stack's own")),
 			list("ignore", &step.Ignore, "accept what the store keeps, by audit's `RULE`: unread-copy, replicated-state or plaintext-history"),
 			skipFilesFlag(&step.Where), typedOnly(formerLocationFlag(&step.Where)),
-		}, in.lockTimeoutFlag(), in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag(), in.dryRunFlag())
+		}, in.lockTimeoutFlag(), in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag(), in.plaintextFlag(), in.dryRunFlag())
 	command.Before = func(*cli.Context) error {
 		in.onlyLists = !step.Yes
 		return nil

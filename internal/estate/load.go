@@ -72,6 +72,9 @@ func (s *Stack) locateDetached(context.Context) (workspaces []string, err error)
 	if at := s.Estate.Scope.At; err == nil && at != "" && s.Estate.Scope.To == "" {
 		s.Store, workspace, err = s.OpenNamed(at, s.Store)
 	}
+	if err == nil {
+		err = s.expectNewStorageKey()
+	}
 	return []string{cmp.Or(workspace, backends.DefaultWorkspace)}, err
 }
 
@@ -95,6 +98,9 @@ func (s *Stack) locateStack(ctx context.Context) (workspaces []string, err error
 		if s.Store, only, err = s.OpenNamed(at, s.Store); err != nil || only != "" {
 			return []string{only}, err
 		}
+	}
+	if err := s.expectNewStorageKey(); err != nil {
+		return nil, err
 	}
 	workspaces, err = s.Store.Workspaces(ctx)
 	if s.unlisted = fault.Is(err, fault.PermissionDenied) && len(named) > 0; s.unlisted {

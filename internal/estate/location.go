@@ -2,8 +2,11 @@ package estate
 
 import (
 	"cmp"
+	"maps"
+	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/pins"
@@ -19,8 +23,13 @@ import (
 	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
-// WorkspacePlaceholder stands for a workspace's name in a location.
-const WorkspacePlaceholder = "{workspace}"
+// Besides {stack}, a location may have these.
+const (
+	// WorkspacePlaceholder stands for a workspace's name.
+	WorkspacePlaceholder = "{workspace}"
+	// KeyPlaceholder stands for the key, prefix or name that the states have now.
+	KeyPlaceholder = "{key}"
+)
 
 var anyPlaceholder = regexp.MustCompile(`\{\w+\}`)
 
@@ -46,19 +55,48 @@ func (s *Stack) OpenLocation(location string) (_ *state.Store, workspace string,
 // lends its settings. only is set if a URL names a workspace other than the default.
 func (s *Stack) OpenNamed(text string, like *state.Store) (store *state.Store, only string, err error) {
 	text = strings.ReplaceAll(text, targets.StackPlaceholder, s.placeholder())
+	text = strings.ReplaceAll(text, environments.Placeholder, cmp.Or(s.Environment, "default"))
 	if path, query, _ := strings.Cut(text, "?"); backends.IsURL(text) && s.Target.Below != "" && strings.HasSuffix(path, "/") {
 		text = strings.TrimSuffix(path+s.Target.Below+"?"+query, "?")
 	}
-	if backends.IsURL(text) {
-		store, only, err = s.openURL(text, like)
-	} else {
+	switch {
+	case !backends.IsURL(text):
 		store, err = s.openBackendFile(text)
+	case strings.Contains(text, KeyPlaceholder):
+		store, only, text, err = s.openWithKey(text, like)
+	default:
+		store, only, err = s.openURL(text, like, false)
 	}
 	if err != nil {
 		return nil, "", err
 	}
 	store.Named = text
 	return store, only, nil
+}
+
+// openWithKey also returns the URL with {key} filled in. A location that fits the pattern already stays
+// as it is. Otherwise a second run with "teams/{key}" would move the states on to "teams/teams/".
+func (s *Stack) openWithKey(pattern string, like *state.Store) (store *state.Store, only, text string, err error) {
+	if like.Traits.Name == "" && !slices.Contains(like.Kind.LocationArgs, "prefix") {
+		return nil, "", "", fault.New(fault.Usage, "%s stands for nothing here, since no one setting names these states", KeyPlaceholder).
+			WithHint("Use %s or %s.", targets.StackPlaceholder, WorkspacePlaceholder)
+	}
+	key := (&url.URL{Path: like.Traits.Name}).EscapedPath()
+	path, _, _ := strings.Cut(pattern, "?")
+	before, after, _ := strings.Cut(path, KeyPlaceholder)
+	for i := range len(before) + 1 {
+		inner, fits := strings.CutPrefix(key, before[i:])
+		if inner = strings.TrimSuffix(inner, after); !fits || inner == key {
+			continue
+		}
+		text = strings.ReplaceAll(pattern, KeyPlaceholder, inner)
+		if store, only, err = s.openURL(text, like, true); err == nil && store.SameState(like, backends.DefaultWorkspace) {
+			return store, only, text, nil
+		}
+	}
+	text = strings.ReplaceAll(pattern, KeyPlaceholder, key)
+	store, only, err = s.openURL(text, like, true)
+	return store, only, text, err
 }
 
 // OpenOwnBackend opens a location with {workspace} in it for one workspace.
@@ -82,10 +120,11 @@ func (s *Stack) openBackendFile(path string) (*state.Store, error) {
 	return s.Estate.states.Open(config, s.Config().Dir())
 }
 
-func (s *Stack) openURL(text string, like *state.Store) (store *state.Store, only string, _ error) {
+// openURL with sameNames keeps the settings that name the workspaces, and the login.
+func (s *Stack) openURL(text string, like *state.Store, sameNames bool) (store *state.Store, only string, _ error) {
 	if u, err := backends.ParseLocation(text); err == nil && anyPlaceholder.MatchString(u.Path) {
 		return nil, "", fault.New(fault.Usage, "%s stands for nothing", anyPlaceholder.FindString(u.Path)).
-			WithHint("A location may have {stack} and %s.", WorkspacePlaceholder)
+			WithHint("A location may have {stack}, %s, %s and %s.", environments.Placeholder, KeyPlaceholder, WorkspacePlaceholder)
 	}
 	address, err := s.Estate.states.ParseLocation(text)
 	if err != nil {
@@ -100,25 +139,78 @@ func (s *Stack) openURL(text string, like *state.Store) (store *state.Store, onl
 			address.Args["path"] = cty.StringVal(disk.Relative(s.Config().Dir(), disk.Real(path)))
 		}
 	}
-	if inherited := s.inheritFrom(like, address); inherited != nil {
+	if sameNames && like.Kind.Inherits && like.Kind.Type == address.Type {
+		for _, name := range like.Kind.LocationArgs {
+			if value := like.Config.Args[name]; address.Args[name].IsNull() && !value.IsNull() {
+				address.Args[name] = value
+			}
+		}
+	}
+	if inherited := s.inheritFrom(like, address, sameNames); inherited != nil {
 		return inherited, only, nil
 	}
+	given := address.Args
+	kind, _ := s.Estate.states.Backends.ByType(address.Type) // It has read the URL.
+	address.Args, address.Defaults = overlay(kind, address.Defaults, given), nil
 	store, err = s.Estate.states.OpenAddress(address, s.Config().Dir())
+	if err == nil && like.Kind.Type == kind.Type && !kind.Inherits && SameBackend(store, like) {
+		store, err = s.openArgs(kind, like.Config.Args, given.Without(kind.LocationArgs...))
+	}
 	return store, only, err
+}
+
+func (s *Stack) openArgs(kind backends.Kind, settings, given hclargs.Values) (*state.Store, error) {
+	return s.Estate.states.Open(stack.Backend{Type: kind.Type, Args: overlay(kind, settings, given)}, s.Config().Dir())
+}
+
+// overlay lays a URL's arguments over others. An empty one removes the setting, unless it is part of the location.
+func overlay(kind backends.Kind, settings, given hclargs.Values) hclargs.Values {
+	args := settings.With(given)
+	for name, value := range given {
+		if value.RawEquals(cty.StringVal("")) && !slices.Contains(kind.LocationArgs, name) {
+			delete(args, name)
+		} else if old := settings[name]; isObject(value) && isObject(old) {
+			if fields := mergeFields(old, value); len(fields) > 0 {
+				args[name] = cty.ObjectVal(fields)
+			} else {
+				delete(args, name)
+			}
+		}
+	}
+	return args
+}
+
+func isObject(value cty.Value) bool {
+	return !value.IsNull() && !value.IsMarked() && value.Type().IsObjectType()
+}
+
+// mergeFields keeps the fields that a query such as "?assume_role.duration=1h" does not name.
+func mergeFields(old, given cty.Value) hclargs.Values {
+	fields := hclargs.Values(old.AsValueMap()).With(given.AsValueMap())
+	maps.DeleteFunc(fields, func(_ string, field cty.Value) bool { return field.RawEquals(cty.StringVal("")) })
+	return fields
 }
 
 // inheritFrom gives a URL on the same server the settings of a known block, such
 // as its region, locking and server-side encryption. It returns nil for any other
 // URL, so that no credential goes to another server.
-func (s *Stack) inheritFrom(like *state.Store, address backends.Address) *state.Store {
-	if like.Kind.Type != address.Type || !like.Kind.Inherits {
+func (s *Stack) inheritFrom(like *state.Store, address backends.Address, keepLogin bool) *state.Store {
+	kind, known := like.Kind, like.Config.Args
+	if kind.Type != address.Type || !kind.Inherits {
 		return nil
 	}
-	settings := like.Config.Args.Without(like.Kind.LocationArgs...)
-	if first := like.Kind.LocationArgs[0]; !hclargs.Same(like.Config.Args[first], address.Args[first]) {
-		settings = settings.Without(like.Kind.Secrets...)
+	differs := func(name string) bool {
+		return len(stack.ChangedArgs(hclargs.Values{name: known[name]}, hclargs.Values{name: address.Args[name]})) > 0
 	}
-	store, err := s.Estate.states.Open(stack.Backend{Type: address.Type, Args: settings.With(address.Args)}, s.Config().Dir())
+	settings := known.Without(kind.LocationArgs...)
+	if differs(kind.LocationArgs[0]) && !keepLogin || differs(kind.HostArg) {
+		settings = settings.Without(kind.Secrets...)
+	}
+	store, err := s.openArgs(kind, settings, address.Args)
+	if err == nil && store.SameState(like, backends.DefaultWorkspace) {
+		// The URL of the stack's own state does not ask to move its other workspaces.
+		store, err = s.openArgs(kind, known, address.Args)
+	}
 	if err != nil || store.Traits.Server != like.Traits.Server {
 		return nil
 	}
@@ -126,6 +218,33 @@ func (s *Stack) inheritFrom(like *state.Store, address backends.Address) *state.
 		store.LockingUnknown = address.LockingUnknown
 	}
 	return store
+}
+
+// SameBackend reports whether two stores keep every workspace in the same place.
+func SameBackend(a, b *state.Store) bool { return sameBackend(a, b) }
+
+// Reopen returns a store with other settings. alternate is as in backends.Settings.
+func (s *Stack) Reopen(store *state.Store, args, alternate hclargs.Values) (*state.Store, error) {
+	config := store.Config
+	config.Args = args
+	reopened, err := s.Estate.states.OpenWithAlternate(config, s.Config().Dir(), alternate)
+	if err == nil {
+		reopened.Named, reopened.LockingUnknown = store.Named, store.LockingUnknown
+	}
+	return reopened, err
+}
+
+// expectNewStorageKey lets every step read the objects that an earlier run has rewritten under the key in --to.
+func (s *Stack) expectNewStorageKey() (err error) {
+	if s.Estate.Scope.To == "" {
+		return nil
+	}
+	// The step that takes --to reports what is wrong with it.
+	if to, _, _ := s.OpenNamed(s.Estate.Scope.To, s.Store); to != nil &&
+		SameBackend(to, s.Store) && to.Traits.ObjectSettings != s.Store.Traits.ObjectSettings {
+		s.Store, err = s.Reopen(s.Store, s.Store.Config.Args, to.Config.Args)
+	}
+	return err
 }
 
 // OpenSource contacts nothing, and returns only the very location that the lock file recorded.
@@ -136,7 +255,7 @@ func (s *Stack) OpenSource(record pins.Source) (*state.Handle, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := s.inheritFrom(s.Store, backends.Address{Type: config.Type, Args: config.Args})
+	store := s.inheritFrom(s.Store, backends.Address{Type: config.Type, Args: config.Args}, false)
 	if store == nil || store.Traits.Server != record.Server {
 		if store, err = s.Estate.states.Open(stack.Backend{Type: config.Type, Args: config.Args}, s.Config().Dir()); err != nil {
 			return nil, err

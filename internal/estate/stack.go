@@ -62,6 +62,7 @@ type Stack struct {
 
 // Arrival is what a state that this run moved was before.
 type Arrival struct {
+	From   *state.Handle
 	Source lineage.Reference
 	// PlaintextAt is the location that it left, if that may hold plaintext.
 	PlaintextAt string

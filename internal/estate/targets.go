@@ -54,9 +54,10 @@ func (e *Estate) Expand(ctx context.Context, argument string) ([]targets.Target,
 func (e *Estate) checkForMany(all []targets.Target) error {
 	stacks := slices.DeleteFunc(slices.Clone(all), func(t targets.Target) bool { return t.Dir == "" })
 	for _, location := range []string{e.Scope.To, e.Scope.At} {
-		if len(stacks) > 1 && strings.Contains(location, "://") && !strings.Contains(location, targets.StackPlaceholder) {
+		varies := strings.Contains(location, targets.StackPlaceholder) || strings.Contains(location, KeyPlaceholder)
+		if len(stacks) > 1 && strings.Contains(location, "://") && !varies {
 			return fault.New(fault.Usage, "%d stacks cannot share one location", len(stacks)).
-				WithHint("Nothing was changed. Put %s in the URL, as in s3://bucket/%[1]s/terraform.tfstate.", targets.StackPlaceholder)
+				WithHint("Nothing was changed. Put %s or %s in the URL, as in s3://bucket/%[1]s/terraform.tfstate.", targets.StackPlaceholder, KeyPlaceholder)
 		}
 	}
 	for _, file := range environments.Shared(e.Options.Inputs).Files() {

@@ -26,8 +26,9 @@ type Move struct {
 }
 
 // Repoint edits, in draft, each data source that reads a moved state. One that
-// cannot be edited is left as it is, and has an Outcome with Err.
-func (x *Index) Repoint(draft *stack.Files, move Move) (outcomes []Outcome) {
+// cannot be edited is left as it is, and has an Outcome with Err. alongside are
+// other moves that have been made, whose states the same blocks may read.
+func (x *Index) Repoint(draft *stack.Files, move Move, alongside ...Move) (outcomes []Outcome) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	done := map[block]bool{}
@@ -37,7 +38,10 @@ func (x *Index) Repoint(draft *stack.Files, move Move) (outcomes []Outcome) {
 		}
 		done[blockOf(read.RemoteState)] = true
 		outcome, trial, edit := Outcome{Dir: read.Stack}, draft.Draft(), move.editFor(read)
-		if err := x.repoint(trial, read, move, edit); err != nil {
+		if edit.KeepOthers && len(edit.Config) == 0 && edit.Workspace == "" && move.staysPut(read) {
+			continue
+		}
+		if err := x.repoint(trial, read, append([]Move{move}, alongside...), edit); err != nil {
 			whole := edit
 			whole.Config = move.configFor(read)
 			outcome.Err = refusal(read, fault.New(fault.ManualEdit, "%w", err).WithHint("Make the data source say:\n\n%s", whole.Text()))
@@ -54,6 +58,12 @@ func (m Move) destinationOf(read Read) (State, bool) {
 		return m.To[i], true
 	}
 	return State{}, false
+}
+
+// staysPut reports whether only the settings of the state's backend change.
+func (m Move) staysPut(read Read) bool {
+	to, _ := m.destinationOf(read)
+	return read.IsAt(to)
 }
 
 // configFor is the whole new backend, as a reader has to spell it.
@@ -93,6 +103,10 @@ func (m Move) editFor(read Read) stack.RemoteStateEdit {
 	edit.Config = hclargs.Values{}
 	for name := range config.With(former).With(read.Config) {
 		value := config[name]
+		// Reading takes no lock and stores nothing, so a reader needs no new setting for a state that stays.
+		if read.Config[name].IsNull() && (m.staysPut(read) || slices.Contains(m.Kind.LockArgs, name)) {
+			continue
+		}
 		if (slices.Contains(m.Kind.LocationArgs, name) || !equal(value, former[name])) && !equal(value, read.Config[name]) {
 			edit.Config[name] = value
 		}
@@ -107,7 +121,7 @@ func equal(a, b cty.Value) bool {
 	return a.RawEquals(b)
 }
 
-func (x *Index) repoint(trial *stack.Files, first Read, move Move, edit stack.RemoteStateEdit) error {
+func (x *Index) repoint(trial *stack.Files, first Read, moves []Move, edit stack.RemoteStateEdit) error {
 	if first.Path == "" {
 		return fault.New(fault.ManualEdit, "it is in a fetched module")
 	}
@@ -120,10 +134,11 @@ func (x *Index) repoint(trial *stack.Files, first Read, move Move, edit stack.Re
 	}
 	// Whatever else the block stands for must come out right as well.
 	for _, read := range x.byBlock[blockOf(first.RemoteState)] {
-		to, moved := move.destinationOf(read)
-		if !moved || x.readers[read.Stack].partial {
+		i := slices.IndexFunc(moves, func(move Move) bool { return slices.ContainsFunc(move.From, read.IsAt) })
+		if i < 0 || x.readers[read.Stack].partial {
 			return fault.New(fault.ManualEdit, "the same block also reads other states")
 		}
+		to, _ := moves[i].destinationOf(read)
 		other, err := x.variantOf(read).Reload(trial)
 		if err != nil {
 			return err

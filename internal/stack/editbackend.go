@@ -56,27 +56,57 @@ func backendStep(backendType string) step {
 	return step{"backend", backendType}
 }
 
-// EditBackend makes the backend block, which now evaluates to from, name
-// another place. A block that is partial, computed or shared is fault.ManualEdit.
+// EditBackend makes the backend, which now evaluates to from, name another place. It changes each argument where
+// it is written, or is fault.ManualEdit. Others may use those files too, which is for the caller to check.
 func (s *Stack) EditBackend(draft *Files, from Backend, fromKind, kind backends.Kind, values hclargs.Values) (*Stack, error) {
 	if s.GeneratesBackend() {
 		return s.EditBackends(draft, s.BackendMove(from, kind, values))
 	}
-	e, text := &editor{stack: s}, BackendText(kind, values)
 	if s.backend == nil {
-		e.create("backend").addToFile("terraform {\n" + indented(text, "  ") + "}\n")
+		e := &editor{stack: s}
+		e.create("backend").addToFile("terraform {\n" + indented(BackendText(kind, values), "  ") + "}\n")
 		return e.save(draft)
 	}
-	source, obstacle := s.backendSource(from, fromKind)
-	if obstacle != "" {
-		return nil, fault.New(fault.ManualEdit, "tofuseal does not edit this backend block: %s", obstacle).
-			WithHint("Make the backend's settings say this, run `tofu init -reconfigure`, then run the same command again:\n\n%s", strings.TrimRight(indented(text, "  "), "\n"))
+	e, err := s.newSettingsEditor(draft)
+	if err != nil {
+		return nil, err
 	}
-	d, r := e.open(source), route{{"terraform"}, backendStep(from.Type)}
-	if kind.Type != from.Type || !changeArguments(d, r, kind, from.Args, values) {
-		d.replaceBlock(r, text)
+	e.checkLocationIsWritten(fromKind)
+	public, withheld := PublicArgs(kind, values)
+	changed := e.changed(from, fromKind, values)
+	needsNewBlock := func(name string) bool {
+		return slices.Contains(kind.Blocks, name) || slices.Contains(withheld, name) && from.Spells(fromKind) && len(e.files) == 0
 	}
-	return e.save(draft)
+	switch {
+	case kind.Type == from.Type && !slices.ContainsFunc(changed, needsNewBlock):
+		e.change(changed, public, kind.LocationArgs[0])
+	case from.Spells(fromKind):
+		e.replaceBlock(kind, values)
+	default:
+		e.replaceAll(fromKind, kind, values)
+	}
+	return e.finish(kind, values)
+}
+
+// OverrideBackend is like EditBackend, but sets the arguments in the stack's last backend config
+// file, which outranks the rest. That leaves alone whoever shares the block or the other files.
+func (s *Stack) OverrideBackend(draft *Files, from Backend, fromKind, kind backends.Kind, values hclargs.Values) (*Stack, error) {
+	e, err := s.newSettingsEditor(draft)
+	if err != nil || len(e.files) == 0 || kind.Type != from.Type || len(kind.Blocks) > 0 {
+		return s.EditBackend(draft, from, fromKind, kind, values)
+	}
+	public, _ := PublicArgs(kind, values)
+	for _, name := range e.changed(from, fromKind, values) {
+		e.bareFile(e.files[len(e.files)-1].path).setBare(name, public[name])
+	}
+	return e.finish(kind, values)
+}
+
+// ErrBackendByHand says what a person has to make of the backend's settings, and why.
+func ErrBackendByHand(obstacle string, kind backends.Kind, values hclargs.Values) error {
+	return fault.New(fault.ManualEdit, "tofuseal does not edit this backend: %s", obstacle).
+		WithHint("Make the backend's settings say this, run `tofu init -reconfigure`, then run the same command again:\n\n%s",
+			strings.TrimRight(indented(BackendText(kind, values), "  "), "\n"))
 }
 
 // backendSource returns the block's file, and what speaks against editing it.
@@ -104,32 +134,6 @@ func (s *Stack) RemoveBackend(draft *Files, from Backend, fromKind backends.Kind
 	e := &editor{stack: s}
 	e.open(source).removeBlock(route{{"terraform"}, backendStep(from.Type)})
 	return e.save(draft)
-}
-
-// changeArguments edits only the arguments that differ, so that the others keep
-// their comments and expressions. It reports false, having done nothing, if a
-// nested block or a secret differs.
-func changeArguments(d *document, r route, kind backends.Kind, from, to hclargs.Values) bool {
-	public, withheld := PublicArgs(kind, to)
-	var changed []string
-	for name := range from.With(to) {
-		before, after := from[name], to[name]
-		if before.IsNull() != after.IsNull() || !before.IsNull() && !before.RawEquals(after) && !before.RawEquals(public[name]) {
-			changed = append(changed, name)
-		}
-	}
-	if slices.ContainsFunc(changed, func(name string) bool { return slices.Contains(kind.Blocks, name) || slices.Contains(withheld, name) }) {
-		return false
-	}
-	slices.Sort(changed)
-	for _, name := range changed {
-		if value := public[name]; value.IsNull() {
-			d.removeAttribute(r, name)
-		} else {
-			d.setAttribute(r, name, d.valueText(r, value))
-		}
-	}
-	return true
 }
 
 // valueText spells a value for an argument of the block at r.

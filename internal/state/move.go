@@ -26,6 +26,8 @@ type Move struct {
 	From, To *Handle
 	// Fence says that the source is to be fenced, if it is not yet.
 	Fence bool
+	// Held is the source's lock, if Hold has taken it. Update gives it back.
+	Held *Held
 }
 
 // MoveTx is a move with both locks held.
@@ -69,13 +71,19 @@ func (m Move) Update(ctx context.Context, operation string, guard Guard, work fu
 			}
 		}()
 	}
-	source := lockRequest{info: services.newLock(operation)}
-	if m.Fence && m.From.Store.Traits.FencedByLock {
-		source.info.Info, source.stays = fence.LockNote(m.FenceText()), true
+	source := m.sourceLock(operation)
+	if m.Held != nil {
+		source = m.Held.request
 	}
 	destination := lockRequest{info: services.newLock(operation), outer: &source.info}
 	withSource := func(*Tx) error {
-		return m.To.update(ctx, operation, WithoutPins(guard), destination, func(to *Tx) error { return work(&MoveTx{m, to}) })
+		return m.To.update(ctx, operation, WithoutPins(guard), destination, func(to *Tx) error {
+			to.waited = to.waited || m.Held != nil && m.Held.waited
+			return work(&MoveTx{m, to})
+		})
+	}
+	if m.Held != nil {
+		return m.Held.use(ctx, guard, func() error { return withSource(nil) })
 	}
 	if m.From.Snapshot().MovedTo != "" {
 		return withSource(nil) // Nobody writes a fenced state.
@@ -84,6 +92,14 @@ func (m Move) Update(ctx context.Context, operation string, guard Guard, work fu
 		return m.From.withLock(ctx, source, func(bool) error { return withSource(nil) })
 	}
 	return m.From.update(ctx, operation, guard, source, withSource)
+}
+
+func (m Move) sourceLock(operation string) lockRequest {
+	request := lockRequest{info: m.From.Store.services.newLock(operation)}
+	if m.Fence && m.From.Store.Traits.FencedByLock {
+		request.info.Info, request.stays = fence.LockNote(m.FenceText()), true
+	}
+	return request
 }
 
 // BackUpSource takes a backup, unless there is no key for one: the source keeps everything.

@@ -6,6 +6,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backends/probe"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/memo"
 )
 
@@ -32,9 +33,13 @@ func (h *Handle) TestLock(ctx context.Context) error {
 	if !store.Traits.Locks {
 		return nil
 	}
-	type tested struct{ Type, Server, Place string }
+	type tested struct {
+		Type, Server, Place string
+		Locks               hclargs.Values
+	}
 	place, _ := store.Config.Args[store.Kind.LocationArgs[0]].UnmarkDeep()
-	_, err := memo.Get(store.services.Cache, tested{store.Kind.Type, store.Traits.Server, place.GoString()}, func() (bool, error) {
+	key := tested{store.Kind.Type, store.Traits.Server, place.GoString(), Locks(store.Kind, store.Config.Args)}
+	_, err := memo.Get(store.services.Cache, key, func() (bool, error) {
 		return true, store.services.Effects.Probe(func() error { return h.testLock(ctx) })
 	})
 	return err

@@ -2,10 +2,14 @@ package state
 
 import (
 	"context"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -27,15 +31,21 @@ type Store struct {
 
 // Open contacts nothing. Relative paths start in dir.
 func (s *Services) Open(config stack.Backend, dir string) (*Store, error) {
-	return s.open(config, dir, false)
+	return s.open(config, backends.Settings{Dir: dir})
 }
 
-func (s *Services) open(config stack.Backend, dir string, fromURL bool) (*Store, error) {
+// OpenWithAlternate is Open with backends.Settings.Alternate.
+func (s *Services) OpenWithAlternate(config stack.Backend, dir string, alternate hclargs.Values) (*Store, error) {
+	return s.open(config, backends.Settings{Dir: dir, Alternate: alternate})
+}
+
+func (s *Services) open(config stack.Backend, settings backends.Settings) (*Store, error) {
 	kind, err := s.Backends.ByType(config.Type)
 	if err != nil {
 		return nil, err
 	}
-	backend, err := kind.Open(backends.Settings{Args: config.Args, Dir: dir, FromURL: fromURL, Cache: s.Cache})
+	settings.Args, settings.Cache = config.Args, s.Cache
+	backend, err := kind.Open(settings)
 	if err != nil && config.Position != "" {
 		wrapped := fault.New(fault.ReasonOf(err), "%s: backend %q: %w", config.Position, config.Type, err)
 		if fault.HintOf(err) == "" && !config.Spells(kind) {
@@ -53,7 +63,7 @@ func (s *Services) open(config stack.Backend, dir string, fromURL bool) (*Store,
 
 // OpenAddress opens what a URL stands for.
 func (s *Services) OpenAddress(address backends.Address, dir string) (*Store, error) {
-	store, err := s.open(stack.Backend{Type: address.Type, Args: address.Defaults.With(address.Args)}, dir, true)
+	store, err := s.open(stack.Backend{Type: address.Type, Args: address.Defaults.With(address.Args)}, backends.Settings{Dir: dir, FromURL: true})
 	if err == nil {
 		store.LockingUnknown = address.LockingUnknown
 	}
@@ -84,6 +94,26 @@ func (s *Store) RecordedWorkspaces(ctx context.Context) ([]string, error) {
 		return lister.RecordedWorkspaces(ctx)
 	}
 	return nil, nil
+}
+
+// Neighbours returns the locations of what may be states in the same bucket or organization. It is empty where the store has no such list.
+func (s *Store) Neighbours(ctx context.Context) ([]string, error) {
+	if lister, ok := s.backend.(backends.NeighbourLister); ok {
+		return lister.Neighbours(ctx)
+	}
+	return nil, nil
+}
+
+// Locks returns the arguments that each make tofu take a lock, where a backend has a choice of them.
+func Locks(kind backends.Kind, args hclargs.Values) hclargs.Values {
+	locks := hclargs.Values{}
+	for _, name := range kind.LockArgs {
+		value, _ := args[name].Unmark()
+		if !value.IsNull() && !slices.ContainsFunc([]cty.Value{cty.False, cty.StringVal("false"), cty.StringVal("")}, value.RawEquals) {
+			locks[name] = value
+		}
+	}
+	return locks
 }
 
 // ID returns where a workspace's state is, or would be.

@@ -65,6 +65,12 @@ func (m *migration) check(ctx context.Context, mv *move, _ *report.Result) error
 	if err := m.judge(ctx, mv); err != nil {
 		return err
 	}
+	if mv.rewrites && m.stack.Estate.Options.LockTimeout == 0 {
+		return mv.from.CheckUnlocked(ctx)
+	}
+	if mv.inPlace() {
+		return mv.from.AwaitEarlierRun(ctx)
+	}
 	if !mv.copies && !mv.fences {
 		return cmp.Or(mv.to.AwaitEarlierRun(ctx), mv.from.AwaitEarlierRun(ctx))
 	}

@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/fence"
 	"github.com/tofuseal/tofuseal/internal/keys"
@@ -81,4 +82,45 @@ func newContent(ctx context.Context, mv *move) (state.Replacement, error) {
 	content.Payload, content.Serial = opened.Payload, serial
 	content.Sealer, err = mv.to.Keys.NewSealer(ctx, primary)
 	return content, err
+}
+
+func (m *migration) isRepeated(h *state.Handle) bool { return m.stack.DuplicateOf(h) != "" }
+
+// holdSources leaves a state that two stacks have to the first of them.
+func (m *migration) holdSources(ctx context.Context) error {
+	own := slices.DeleteFunc(m.due(), func(mv *move) bool { return m.isRepeated(mv.from) })
+	m.each(ctx, own, func(ctx context.Context, mv *move, _ *report.Result) (err error) {
+		mv.held, err = mv.pair().Hold(ctx, m.Name())
+		return err
+	})
+	return nil
+}
+
+// write does what is due for each state that is the stack's own.
+func (m *migration) write(ctx context.Context) error {
+	work := slices.DeleteFunc(slices.Clone(m.moves), func(mv *move) bool { return !mv.copies && !mv.fences && !mv.rewrites || m.isRepeated(mv.from) })
+	m.each(ctx, work, func(ctx context.Context, mv *move, row *report.Result) error {
+		if mv.rewrites {
+			return m.rewrite(ctx, mv, row)
+		}
+		return m.copyAndFence(ctx, mv, row)
+	})
+	return nil
+}
+
+// writeRepeated looks again at the states that an earlier stack has too, and as a rule has just moved.
+func (m *migration) writeRepeated(ctx context.Context) error {
+	work := slices.DeleteFunc(m.due(), func(mv *move) bool { return !m.isRepeated(mv.from) })
+	m.each(ctx, work, func(ctx context.Context, mv *move, row *report.Result) error {
+		for _, h := range []*state.Handle{mv.from, mv.to} {
+			if _, err := h.Reload(ctx); err != nil {
+				return err
+			}
+		}
+		if err := m.judge(ctx, mv); err != nil || !mv.copies && !mv.fences {
+			return err
+		}
+		return m.copyAndFence(ctx, mv, row)
+	})
+	return nil
 }

@@ -16,11 +16,11 @@ import (
 func (m *migration) arrivals(ctx context.Context) map[*state.Handle]estate.Arrival {
 	arrivals := map[*state.Handle]estate.Arrival{}
 	for _, mv := range m.moves {
-		if mv.to == mv.from {
+		if mv.inPlace() {
 			continue
 		}
 		source := mv.from.Snapshot()
-		arrival := estate.Arrival{Source: lineage.Reference{What: "the source", Lineage: source.Lineage, Serial: source.Serial}}
+		arrival := estate.Arrival{From: mv.from, Source: lineage.Reference{What: "the source", Lineage: source.Lineage, Serial: source.Serial}}
 		if !m.KeepSource && m.mayKeepPlaintext(ctx, mv.from) {
 			arrival.PlaintextAt = mv.from.String()
 		}
@@ -48,7 +48,7 @@ func (m *migration) mayKeepPlaintext(ctx context.Context, source *state.Handle) 
 // recordSources notes each source that may still hold plaintext. Once the block is edited, nothing else leads there.
 func (m *migration) recordSources(file *pins.File, arrivals map[*state.Handle]estate.Arrival) {
 	for _, mv := range m.moves {
-		if mv.to == mv.from || m.KeepSource {
+		if mv.inPlace() || m.KeepSource {
 			continue
 		}
 		file.Sources = file.Sources.Without(m.stack.PinLocation(mv.to), mv.to.Store.Traits.Server)
@@ -67,7 +67,7 @@ func (m *migration) movePins(file *pins.File) {
 		return
 	}
 	for _, mv := range m.moves {
-		if mv.to == mv.from {
+		if mv.inPlace() {
 			continue
 		}
 		server := mv.from.Store.Traits.Server

@@ -1,5 +1,6 @@
 // Package migrate moves each state to another backend with its lineage, serial and
-// payload, fences the source, and makes the backend block name the destination.
+// payload, fences the source, and makes the configuration name the destination. It
+// also renames a workspace, and applies other settings to states that stay where they are.
 //
 // The state moves before the configuration is merged, since an empty destination
 // would make tofu plan to create everything. Until then, the fence makes tofu fail.
@@ -10,6 +11,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/configedit"
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -22,6 +24,8 @@ import (
 type Step struct {
 	// To and From are URLs, or files that hold a backend block. Either defaults to the stack's own block.
 	To, From string
+	// ToWorkspace is the new name of the one workspace that is selected.
+	ToWorkspace string
 	// KeepSource copies without fencing.
 	KeepSource bool
 	// Force backs up and replaces another state at the destination.
@@ -38,7 +42,10 @@ func (step Step) Scope() estate.Scope {
 
 // Validate implements steps.Validator.
 func (step Step) Validate(options estate.Options) error {
-	if step.To == "" && step.From == "" {
+	if step.ToWorkspace != "" && len(options.Workspaces) != 1 {
+		return fault.New(fault.Usage, "--to-workspace needs one --workspace, which names the workspace to rename")
+	}
+	if step.To == "" && step.From == "" && step.ToWorkspace == "" {
 		return fault.New(fault.Usage, "migrate needs --to").
 			WithHint("It takes a URL, or a file that holds a backend block. If the block names the destination already, pass --from.")
 	}
@@ -56,53 +63,49 @@ type migration struct {
 	moves   []*move
 	// destination has all the moves. It is nil if each workspace goes to a backend of its own.
 	destination *state.Store
+	// configured is what the stack's files name, which is the source unless --from names that.
+	configured *state.Store
+	// changes are the settings that differ, where the states stay in their place.
+	changes []string
+	newKey  *configedit.Edit
+	// edits is set if the backend's settings have to follow, and unfinished says why the job is not done once they have.
+	edits      bool
+	unfinished error
 }
 
 // Run moves no workspace until all have been checked. Later steps get the stack at its destination.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
-	results := s.NewResults(step.Name())
-	if s.Detached() && (step.From != "" || step.To == "") {
-		return results.Stop(fault.New(fault.Usage, "a file or URL is itself the source, so it takes --to and no --from"))
-	}
-	present := results.ReadExpected(ctx, s.States)
-	if len(present) == 0 {
-		return results
-	}
-	return results.Stop((&migration{Step: step, stack: s, results: results}).run(ctx, present))
+	return step.RunTogether(ctx, []*estate.Stack{s})[0]
 }
 
-func (m *migration) run(ctx context.Context, present []*state.Handle) error {
+// observe reads the states, and works out what is to become of them and of the configuration. It changes nothing.
+func (m *migration) observe(ctx context.Context) (err error) {
+	s := m.stack
+	if s.Detached() && (m.From != "" || m.To == "" && m.ToWorkspace == "") {
+		return fault.New(fault.Usage, "a file or URL is itself the source, so it takes --to and no --from")
+	}
+	present := m.results.ReadExpected(ctx, s.States)
+	if len(present) == 0 {
+		return nil
+	}
 	if err := m.plan(present); err != nil {
 		return err
 	}
-	newKey, err := rekey.Plan(ctx, m.stack, m.results, rekey.NewKey(m.stack, present))
-	if err != nil {
+	if err := m.planSettings(ctx); err != nil {
+		return err
+	}
+	if m.newKey, err = rekey.Plan(ctx, s, m.results, rekey.NewKey(s, present)); err != nil {
 		return err
 	}
 	m.each(ctx, m.moves, m.check)
-	if m.results.AbortIfAnyFailed() {
-		return nil
-	}
-	due := slices.DeleteFunc(slices.Clone(m.moves), func(mv *move) bool { return !mv.copies && !mv.fences })
-	if err := m.clearToMove(ctx, due, newKey); err != nil {
-		return err
-	}
-	m.each(ctx, due, m.copyAndFence)
-	if m.results.Stopped() {
-		return nil
-	}
-	for _, mv := range m.moves {
-		m.report(mv)
-	}
-	if err := newKey.Save(); err != nil {
-		return err
-	}
-	// The readers come first: once the block is edited, a rerun no longer knows the source.
-	unedited := m.repointReaders(ctx)
-	if unedited != nil && !fault.Is(unedited, fault.Readers) {
-		return unedited
-	}
-	return cmp.Or(m.updateConfig(ctx), unedited)
+	m.results.PassOverFences(present)
+	m.moves = slices.DeleteFunc(m.moves, func(mv *move) bool { return m.results.Row(mv.from).Outcome == report.Moved })
+	return nil
+}
+
+// due returns the moves that have something left to write.
+func (m *migration) due() []*move {
+	return slices.DeleteFunc(slices.Clone(m.moves), func(mv *move) bool { return !mv.copies && !mv.fences })
 }
 
 func (m *migration) each(ctx context.Context, moves []*move, work func(context.Context, *move, *report.Result) error) {
@@ -120,7 +123,8 @@ func (m *migration) each(ctx context.Context, moves []*move, work func(context.C
 
 // clearToMove tests the destination's lock. Where the default branch may name
 // the destination already, it also needs the key that the states will be under.
-func (m *migration) clearToMove(ctx context.Context, due []*move, newKey *configedit.Edit) error {
+func (m *migration) clearToMove(ctx context.Context) error {
+	due, newKey := m.due(), m.newKey
 	if len(due) == 0 {
 		return nil
 	}
@@ -146,13 +150,21 @@ func (m *migration) clearToMove(ctx context.Context, due []*move, newKey *config
 // report makes a row be about the destination.
 func (m *migration) report(mv *move) {
 	row := m.results.Row(mv.from)
-	if mv.inPlace() {
+	switch {
+	case mv.rewrites:
+		row.Message = "rewritten with the new settings"
+		return
+	case mv.inPlace():
 		mv.to, row.Message = mv.from, "it is at the destination"
 		return
 	}
-	if !m.stack.Detached() && mv.from.Workspace != mv.to.Workspace {
-		m.stack.Estate.Console.Warn("%s: terraform.workspace was %q, and is %q at the destination. If the configuration uses it, check the plan.",
-			m.stack.Name(), mv.from.Workspace, mv.to.Workspace)
+	if !m.stack.Detached() && mv.from.Workspace != mv.to.Workspace && m.stack.Config().MayUseWorkspace() {
+		m.stack.Estate.Console.Warn("%s: terraform.workspace was %q, and is %q at the destination. The configuration or its modules may use it, so check the plan.",
+			m.stack.Label(), mv.from.Workspace, mv.to.Workspace)
+	}
+	if mv.renames() && mv.fences && mv.from.Workspace == backends.DefaultWorkspace {
+		m.stack.Estate.Console.Say("%s: `tofu init` stops at the fence in the default workspace. Set TF_WORKSPACE=%s, or delete it with `tofuseal purge --fences --yes`.",
+			m.stack.Label(), mv.to.Workspace)
 	}
 	estate.Describe(mv.to, row)
 	row.Workspace, row.Message = mv.from.Name, "moved to "+mv.to.String()

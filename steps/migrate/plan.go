@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
@@ -16,11 +17,20 @@ import (
 type move struct {
 	from, to *state.Handle
 	action
+	// rewrites is set for a state that stays in its place, and gets other settings.
+	rewrites bool
+	held     *state.Held
+}
+
+func (mv *move) renames() bool {
+	return !mv.inPlace() && estate.SameBackend(mv.from.Store, mv.to.Store)
 }
 
 func (mv *move) inPlace() bool { return mv.from.ID() == mv.to.ID() }
 
-func (mv *move) pair() state.Move { return state.Move{From: mv.from, To: mv.to, Fence: mv.fences} }
+func (mv *move) pair() state.Move {
+	return state.Move{From: mv.from, To: mv.to, Fence: mv.fences, Held: mv.held}
+}
 
 func (mv *move) changesKey() bool {
 	primary, _ := mv.to.Keys.Primary()
@@ -29,15 +39,22 @@ func (mv *move) changesKey() bool {
 
 // plan pairs each state with its place at the destination.
 func (m *migration) plan(present []*state.Handle) (err error) {
+	if m.configured = m.stack.Store; m.From != "" {
+		if m.configured, err = m.stack.ConfiguredStore(); err != nil {
+			return err
+		}
+	}
 	var only string
 	switch {
 	case m.To == "":
-		m.destination, err = m.stack.ConfiguredStore()
+		m.destination = m.configured
 	case !strings.Contains(m.To, estate.WorkspacePlaceholder):
-		m.destination, only, err = m.stack.OpenNamed(m.To, m.stack.Store)
+		if m.destination, only, err = m.stack.OpenNamed(m.To, m.stack.Store); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	if only != "" && m.ToWorkspace != "" && only != m.ToWorkspace && !m.destination.Traits.FencedByLock {
+		return fault.New(fault.Usage, "--to names the workspace %q, and --to-workspace %q", only, m.ToWorkspace)
 	}
 	taken := map[string]bool{}
 	for _, from := range present {
@@ -45,13 +62,19 @@ func (m *migration) plan(present []*state.Handle) (err error) {
 		if err != nil {
 			return err
 		}
-		if taken[to.Location()] {
-			return severalIntoOne(present)
+		// A fence that points elsewhere is passed over, and takes no place.
+		if movedTo := from.Snapshot().MovedTo; movedTo == "" || movedTo == (state.Move{From: from, To: to}).FenceText() {
+			if taken[to.Location()] {
+				return severalIntoOne(present)
+			}
+			taken[to.Location()] = true
 		}
-		taken[to.Location()] = true
 		m.moves = append(m.moves, &move{from: from, to: to})
 	}
-	if m.destination == nil || m.From != "" {
+	if m.destination == nil && len(m.stack.All) == 1 && present[0].Name == backends.DefaultWorkspace && m.ToWorkspace == "" {
+		m.destination = m.moves[0].to.Store
+	}
+	if m.destination == nil || m.From != "" || m.To == "" {
 		return nil
 	}
 	return m.checkVersion()
@@ -62,14 +85,18 @@ func (m *migration) destinationOf(from *state.Handle, only string) (*state.Handl
 	s := m.stack
 	switch {
 	case m.destination == nil:
-		return s.OpenOwnBackend(m.To, from.Name)
-	case s.Detached() && backends.IsURL(m.To):
+		return s.OpenOwnBackend(m.To, cmp.Or(m.ToWorkspace, from.Name))
+	case m.ToWorkspace != "":
+		return s.NewHandle(m.destination, m.ToWorkspace)
+	case s.Detached() && backends.IsURL(m.To) && !strings.Contains(m.To, estate.KeyPlaceholder):
 		return s.NewHandle(m.destination, cmp.Or(only, backends.DefaultWorkspace))
 	case only != "":
 		to, err := s.NewHandle(m.destination, only)
-		if err == nil && isDefault(from) && !isDefault(to) {
+		renames := len(s.Estate.Options.Workspaces) == 1 && estate.SameBackend(m.destination, s.Store)
+		if err == nil && isDefault(from) && !isDefault(to) && !renames {
 			return nil, fault.New(fault.Usage, "%s is the workspace %q, so tofu would find the stack's default workspace empty", to, only).
-				WithHint("Nothing was changed. Give the backend's own URL, with no workspace in it, as in gs://BUCKET/PREFIX.")
+				WithHint("Nothing was changed. Give the backend's own URL, with no workspace in it, as in gs://BUCKET/PREFIX. "+
+					"To rename the workspace, pass --workspace default --to-workspace %s.", only)
 		}
 		return to, err
 	}
@@ -87,7 +114,7 @@ func (m *migration) destinationOf(from *state.Handle, only string) (*state.Handl
 	if _, otherErr := m.destination.ID("other"); otherErr == nil {
 		return nil, err
 	}
-	if len(s.States) > 1 {
+	if from.Snapshot().MovedTo == "" && slices.ContainsFunc(s.States, func(h *state.Handle) bool { return h != from && h.Snapshot().MovedTo == "" }) {
 		return nil, severalIntoOne(s.States)
 	}
 	return s.NewHandle(m.destination, backends.DefaultWorkspace)

@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
 
-// updateConfig makes the pins and the backend block name the destination. The pins
-// come first: with them alone, a rerun still finds the fenced source and redoes the block.
-func (m *migration) updateConfig(ctx context.Context) error {
-	s, left, arrivals := m.stack, m.leftBehind(ctx), m.arrivals(ctx)
+// updatePins comes before the backend's settings: with the pins alone, a rerun still finds the fenced source and redoes those.
+func (m *migration) updatePins(ctx context.Context) error {
+	s, arrivals := m.stack, m.arrivals(ctx)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -29,26 +30,47 @@ func (m *migration) updateConfig(ctx context.Context) error {
 		}
 	}
 	var arrived []*state.Handle
+	seen := map[string]bool{}
 	for _, mv := range m.moves {
-		arrived = append(arrived, mv.to)
+		if !seen[mv.to.Location()] {
+			seen[mv.to.Location()], arrived = true, append(arrived, mv.to)
+		}
 	}
-	defer func() { m.results.Next = s.MovedTo(arrived, arrivals) }()
-
-	to, console := arrived[0].Store, s.Estate.Console
-	switch block := stack.BackendText(to.Kind, to.Config.Args); {
-	case m.To == "" || len(arrivals) == 0:
-		return s.HideFences(ctx, to)
-	case m.destination == nil:
-		console.Say("%s: each workspace now has a backend of its own, so the block was not edited. That of %s is:\n\n%s", s.Name(), m.moves[0].from.Name, block)
-	case s.Detached():
-		console.Say("%s: its owner's backend block has to say this, followed by `tofu init -reconfigure`:\n\n%s", s.Name(), block)
-	case len(left) > 0:
-		console.Warn("%s: the backend block was not edited, since the source still has the workspaces %s. The block for the destination is:\n\n%s",
-			s.Name(), state.Names(left), block)
-	default:
-		return m.editBackend(ctx)
-	}
+	m.results.Next = s.MovedTo(arrived, arrivals)
 	return nil
+}
+
+// planEdit decides whether the backend's settings follow the states. If they cannot, the stack is left pointing at a fence.
+func (m *migration) planEdit(ctx context.Context) {
+	s, to := m.stack, m.moves[0].to.Store
+	switch {
+	case m.To == "" || s.Detached():
+	case m.destination == nil:
+		if slices.ContainsFunc(m.moves, func(mv *move) bool { return !mv.inPlace() }) && !m.KeepSource && m.From == "" {
+			m.unfinished = fault.New(fault.ManualEdit, "each workspace now has a backend of its own, which no one block can name").
+				WithHint("Give each a backend config file, run `tofu init -reconfigure`, and check with `tofuseal status`. The settings of %s are:\n\n%s",
+					m.moves[0].from.Name, stack.BackendText(to.Kind, to.Config.Args))
+		}
+	case len(m.changes) > 0:
+		m.edits = true
+	case estate.SameBackend(m.configured, to) || m.filesName(to):
+	default:
+		left := m.leftBehind(ctx)
+		if m.edits = len(left) == 0; !m.edits && !m.KeepSource {
+			m.unfinished = fault.New(fault.OtherLocations, "the backend was not edited, since the source still has the workspaces %s", state.Names(left)).
+				WithHint("Until it is, tofu stops at the fence in those that have moved. Run the same command without --workspace.")
+		}
+	}
+}
+
+// filesName reports whether the files name a store already, and only what "tofu init" saved is behind.
+func (m *migration) filesName(store *state.Store) bool {
+	written, err := m.stack.Config().WrittenBackend(m.stack.Files())
+	if err != nil || written.Type != store.Kind.Type {
+		return false
+	}
+	named, err := m.stack.Reopen(store, written.Args, nil)
+	return err == nil && estate.SameBackend(named, store)
 }
 
 // leftBehind returns the workspaces that were not selected, and may still be live at
@@ -60,7 +82,7 @@ func (m *migration) leftBehind(ctx context.Context) []*state.Handle {
 		}
 		defer h.Close()
 		snapshot, err := h.Read(ctx)
-		return err == nil && (!snapshot.Exists || snapshot.MovedTo != "" || snapshot.Blank && snapshot.Serial <= 1)
+		return err == nil && (snapshot.MovedTo != "" || snapshot.Vacant())
 	})
 }
 
@@ -76,49 +98,34 @@ func (m *migration) apply(change configedit.Func, what string) error {
 	return err
 }
 
-func (m *migration) editBackend(ctx context.Context) (err error) {
-	s, now, to := m.stack, m.stack.Store, m.destination
-	if m.From != "" {
-		if now, err = s.ConfiguredStore(); err != nil {
-			return err
-		}
-		if now.SameState(to, m.moves[0].to.Workspace) {
-			return s.HideFences(ctx, to)
-		}
+// conclude says what is left for a person, once the backend has been edited or has proved not to be editable.
+func (m *migration) conclude(ctx context.Context) error {
+	s, to := m.stack, m.moves[0].to.Store
+	if m.unfinished != nil {
+		return m.unfinished
 	}
-	next := "Commit the configuration, and run `tofu init -reconfigure` in every checkout."
-	err = m.apply(func(draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
-		// With a block that names them, "tofu init" would ask to move these states onto themselves.
-		if s.IsImplicit(to) {
-			if edited, err := in.RemoveBackend(draft, now.Config, now.Kind); edited != nil || err != nil {
-				next = "Commit the configuration. In every checkout, delete .terraform/terraform.tfstate, " +
-					"where tofu remembers the old backend, and run `tofu init`."
-				return edited, err
-			}
-		}
-		return in.EditBackend(draft, now.Config, now.Kind, to.Kind, to.Config.Args)
-	}, "backend block edited")
-	if fault.Is(err, fault.ManualEdit) {
-		s.Estate.Console.Say("%s: %v\n%s", s.Name(), err, fault.HintOf(err))
-		for _, row := range m.results.Open() {
-			row.Reason, row.Hint = fault.ManualEdit, fault.HintOf(err)
-			row.Note("the backend's settings have to be changed by hand")
-		}
+	block, moved := stack.BackendText(to.Kind, to.Config.Args), len(m.results.Next.Arrivals) > 0
+	switch {
+	case s.Detached() && (moved || len(m.changes) > 0):
+		s.Estate.Console.Say("%s: its owner's backend block has to say this, followed by `tofu init -reconfigure`:\n\n%s", s.Name(), block)
+	case m.KeepSource && moved && m.To != "" && !m.edits && !m.moves[0].renames():
+		s.Estate.Console.Say("%s: the backend was not edited. The block for the copy of %s is:\n\n%s", s.Label(), m.moves[0].from.Name, block)
+	}
+	if m.destination == nil {
 		return nil
 	}
-	if err != nil {
+	if err := s.HideFences(ctx, to); err != nil || !m.edits {
 		return err
 	}
 	_, withheld := stack.PublicArgs(to.Kind, to.Config.Args)
 	for _, name := range withheld {
-		s.Estate.Console.Warn("the new backend block leaves out the secret %s. Give it to tofu and tofuseal through %s.",
-			name, cmp.Or(to.Kind.SecretVariables[name], "a backend config file"))
+		if to.Kind.Type != m.configured.Kind.Type || !hclargs.Same(to.Config.Args[name], m.configured.Config.Args[name]) {
+			s.Estate.Console.Warn("the backend's new settings leave out the secret %s. Give it to tofu and tofuseal through %s.", name, secretSource(to, name))
+		}
 	}
-	if err := s.HideFences(ctx, to); err != nil {
-		return err
-	}
-	if s.Estate.Touched() {
-		s.Estate.Console.SayOnce("%s", next)
-	}
-	return nil
+	return m.checkStorageKeyIsSet()
+}
+
+func secretSource(store *state.Store, name string) string {
+	return cmp.Or(store.Kind.SecretVariables[name], "a backend config file")
 }

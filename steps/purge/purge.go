@@ -24,6 +24,8 @@ type Step struct {
 	Where leftovers.Options
 	// Ignore are audit's rules. The user accepts the copies that they name, and that the store keeps out of reach.
 	Ignore []string
+	// Fences purges the fences that migrations have left, and nothing else.
+	Fences bool
 	// Yes deletes the copies. Without it, the step lists them.
 	Yes bool
 }
@@ -38,6 +40,9 @@ func (step Step) Scope() estate.Scope {
 
 // Validate implements steps.Validator.
 func (step Step) Validate(options estate.Options) error {
+	if options.Keys.Plaintext && !step.Fences {
+		return fault.New(fault.Usage, "purge takes --plaintext only with --fences")
+	}
 	if err := cmp.Or(audit.CheckRules(step.Ignore), step.Where.Validate()); err != nil || !step.Yes || options.DryRun {
 		return err
 	}
@@ -65,6 +70,9 @@ func (step Step) runIn(e *estate.Estate) *run {
 
 // Run verifies each live state, and then purges its history and its former locations.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
+	if step.Fences {
+		return step.purgeFences(ctx, s)
+	}
 	r, results := step.runIn(s.Estate), s.NewResults(step.Name())
 	var purgers []*purger
 	for _, h := range results.ReadStates(ctx, s.States, func(ctx context.Context, h *state.Handle, row *report.Result) error {

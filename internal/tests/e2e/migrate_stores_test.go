@@ -53,7 +53,7 @@ func TestMigrateToGitLabAndBack(t *testing.T) {
 	stack.Report(2, "migrate", "--from", each)
 	// GitLab never takes a serial twice, so each return to it raises one.
 	for serial := range uint64(2) {
-		there := stack.Report(0, "run", "migrate", "--to", each).Of("verify-decrypt")
+		there := stack.Report(3, "run", "migrate", "--to", each).Of("migrate")
 		require.Len(t, there, 2)
 		assert.Equal(t, []string{"prod", server.Address("app-prod")}, []string{there[1].Workspace, there[1].Location})
 		stack.Report(0, "run", "migrate", "--from", each, "--workspace", "default", "--workspace", "prod")

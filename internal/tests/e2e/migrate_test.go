@@ -198,7 +198,7 @@ func TestMigrateLeavesNoWorkspaceBehindUnseen(t *testing.T) {
 	t.Parallel()
 	stack, source, _ := onS3(t, "default", "prod")
 	to := lockedBucket(t)
-	assert.Contains(t, stack.Report(0, "migrate", "--to", to.Store.URL, "--workspace", "prod").Messages, "the source still has the workspaces default")
+	assert.Contains(t, stack.Report(3, "migrate", "--to", to.Store.URL, "--workspace", "prod").Messages, "the source still has the workspaces default")
 	assert.Contains(t, stack.Read("backend.tf"), source.Name())
 	stack.Report(0, "migrate", "--to", to.Store.URL)
 	assertMoved(t, source, to, "default", "prod")

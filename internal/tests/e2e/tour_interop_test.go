@@ -127,16 +127,22 @@ func (tr *tour) move(next stop, early []string) {
 		return arguments
 	}
 	if len(early) > 0 {
-		tr.Report(0, only(early)...)
+		tr.Report(3, only(early)...)
 	}
-	report := tr.Report(0, only(all)...)
-	require.Len(tr.t, report.Of("verify-decrypt"), 3)
-	if moved := report.Of("migrate")[0]; moved.Reason == fault.ManualEdit {
-		require.Equal(tr.t, "pg", tr.at.Type, "only its block lacks a part")
+	code := 0
+	switch {
+	case next.of != nil && tr.at.of == nil: // No one block can name those.
+		code = 3
+		tr.Report(code, only(all)...)
+	case tr.at.Type == "pg": // Its block lacks a part.
+		moved := tr.Report(3, only(all)...).Of("migrate")[0]
+		require.Equal(tr.t, fault.ManualEdit, moved.Reason)
 		_, block, _ := strings.Cut(moved.Hint, "\n\n")
 		tr.Write("backend.tf", "terraform {\n"+block+"\n}\n")
+	default:
+		require.Len(tr.t, tr.Report(0, only(all)...).Of("verify-decrypt"), 3)
 	}
-	require.False(tr.t, tr.Report(0, only(all)...).Changed())
+	require.False(tr.t, tr.Report(code, only(all)...).Changed())
 	tr.requireFenced()
 	tr.at = next
 	tr.work()

@@ -22,7 +22,9 @@ import (
 // flags are those of all the commands that the sweep runs.
 type flags struct {
 	Key, KeyName, BackupKey       string
-	Workspaces                    []string
+	ToWorkspace                   string
+	Fences                        bool
+	Workspaces, Environments      []string
 	LastLocation, Force, Pin, Yes bool
 	To, From, LockID, At          string
 	Keep                          int
@@ -31,6 +33,7 @@ type flags struct {
 func (f flags) options() pipelines.Options {
 	return pipelines.Options{
 		Keys: pipelines.Keys{Key: f.Key, KeyName: f.KeyName, BackupKey: f.BackupKey}, Workspaces: f.Workspaces, LastLocation: f.LastLocation,
+		Environments: f.Environments,
 	}
 }
 
@@ -38,7 +41,7 @@ func (f flags) options() pipelines.Options {
 type command string
 
 func (c command) pipeline(f flags) pipelines.Pipeline {
-	move := migrate.Step{To: f.To, Force: f.Force}
+	move := migrate.Step{To: f.To, ToWorkspace: f.ToWorkspace, Force: f.Force}
 	switch c {
 	case "run encrypt":
 		return pipelines.Encrypt(verifylineage.Step{}, encrypt.Step{})
@@ -49,7 +52,7 @@ func (c command) pipeline(f flags) pipelines.Pipeline {
 	}
 	all := []steps.Step{
 		backup.Step{Keep: f.Keep}, verifylineage.Step{Pin: f.Pin}, encrypt.Step{}, reencrypt.Step{}, dropfallback.Step{}, decrypt.Step{},
-		restore.Step{From: f.From, Force: f.Force}, move, purge.Step{Yes: f.Yes}, retire.Step{Yes: f.Yes, Where: leftovers.Options{From: f.From}},
+		restore.Step{From: f.From, Force: f.Force}, move, purge.Step{Fences: f.Fences, Yes: f.Yes}, retire.Step{Yes: f.Yes, Where: leftovers.Options{From: f.From}},
 		unlock.Step{ID: f.LockID, At: f.At},
 	}
 	pipeline := pipelines.Single(all[slices.IndexFunc(all, func(step steps.Step) bool { return step.Name() == string(c) })])

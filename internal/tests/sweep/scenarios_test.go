@@ -50,6 +50,9 @@ type scenario struct {
 	// options may set up more, and check is what else holds at the end.
 	options func(*world) flags
 	check   func(*world)
+	// whole, if set, replaces the usual checks, and suits says which stores the scenario is for.
+	whole func(w *world, done bool)
+	suits func(*world) bool
 	// chained scenarios have two workspaces, where the backend can.
 	chained bool
 }

@@ -43,7 +43,10 @@ func sweep(t *testing.T, newStore func(testing.TB) site.Store) {
 	l, cases := newLab(t, newStore), 0
 	sample := l.newWorld(t, newStore(t), nil)
 	traits := sample.backend(sample.store.Type, sample.store.Args).Traits()
-	for _, s := range slices.Concat(scenarios, purges, retirements) {
+	for _, s := range slices.Concat(scenarios, moves, purges, retirements) {
+		if s.suits != nil && !s.suits(sample) {
+			continue
+		}
 		if s.chained && !traits.Local && !*everything || s.encrypts() && traits.RefusesEncryption != "" || s.name == "unlock" && faults.LockEndsWithProcess(sample.store.Type) {
 			continue
 		}
@@ -201,7 +204,7 @@ func (s scenario) failToUnlockAfter(t *testing.T, l *lab, fault faults.Fault) {
 	}
 }
 
-var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --at (\S+))?(?: --workspace (\S+))?`)
+var unlockCommand = regexp.MustCompile(`tofuseal unlock (\S+) \S+(?: --env (\S+))?(?: --at (\S+))?(?: --workspace (\S+))?`)
 
 func (w *world) unlockAsTold(shown string) {
 	words := unlockCommand.FindStringSubmatch(strings.ReplaceAll(shown, "'", ""))
@@ -209,7 +212,7 @@ func (w *world) unlockAsTold(shown string) {
 	if _, query, has := strings.Cut(w.store.URL, "?"); has && strings.Contains(shown, words[2]+" # with the URL's login and query") && words[2] != "" {
 		words[2] += "?" + query
 	}
-	r := w.mustRun("unlock", flags{LockID: words[1], At: words[2], Workspaces: strings.Fields(words[3])})
+	r := w.mustRun("unlock", flags{LockID: words[1], Environments: strings.Fields(words[2]), At: words[3], Workspaces: strings.Fields(words[4])})
 	require.True(w.t, slices.ContainsFunc(r.Results, func(row *report.Result) bool { return row.Outcome == report.Changed }),
 		"the printed command frees nothing:\n%s", shown)
 }

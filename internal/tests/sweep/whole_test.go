@@ -9,6 +9,10 @@ import (
 
 // requireWhole checks that each state is wholly old or wholly new, or new if the command is done.
 func (s scenario) requireWhole(w *world, done bool) {
+	if s.whole != nil {
+		s.whole(w, done)
+		return
+	}
 	t := w.t
 	store, chain := w.configured()
 	backedUp := w.backedUp()
