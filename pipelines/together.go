@@ -78,7 +78,8 @@ func (p Pipeline) eachOf(ctx context.Context, group []*estate.Stack, run func(Pi
 		return !came
 	})
 	if len(arrived) > 0 {
-		for i, results := range joint.RunTogether(ctx, arrived) {
+		rest := slices.DeleteFunc(slices.Clone(group), func(s *estate.Stack) bool { return slices.Contains(arrived, s) })
+		for i, results := range joint.RunTogether(ctx, arrived, rest) {
 			waiting[i].results <- results
 		}
 	}

@@ -33,8 +33,8 @@ type Joint interface {
 	// Ties names what a stack may have in common with others, such as a file. The stack has been located.
 	Ties(ctx context.Context, stack *estate.Stack) []string
 	// RunTogether replaces Run for stacks that have a tie or a state in common, once the earlier
-	// steps are through for all of them. It gets those that passed, and returns their results in order.
-	RunTogether(ctx context.Context, stacks []*estate.Stack) []*estate.Results
+	// steps are through for all of them. It returns the results of those that passed, in order. The rest have ended.
+	RunTogether(ctx context.Context, passed, rest []*estate.Stack) []*estate.Results
 }
 
 // Finisher is a Step with work that has to wait until every stack has been through all its steps.

@@ -70,7 +70,7 @@ func (e *Estate) stacksOf(ctx context.Context, t targets.Target) []*Stack {
 	}
 	d, err := e.findEnvironments(ctx, e.Editor.Original, t)
 	if err == nil {
-		d.List = slices.DeleteFunc(d.List, func(env environments.Environment) bool { return env.OnlySaved && e.hasMoved(ctx, t, d, env) })
+		d.List = slices.DeleteFunc(slices.Clone(d.List), func(env environments.Environment) bool { return env.OnlySaved && e.savedHasMoved(ctx, t, d) })
 		var covered []environments.Environment
 		covered, err = e.choose(t, d)
 		for _, env := range covered {
@@ -129,24 +129,6 @@ func (d *Directory) only(names []string) (environments.Environment, error) {
 	}
 	return environments.Environment{}, fault.New(fault.Usage, "this command takes one environment, and the stack has several").
 		WithHint("Pass --env with one of: %s.", strings.Join(d.names(), ", "))
-}
-
-// hasMoved reports whether an environment holds nothing but fences, as after a migration and before the next init.
-func (e *Estate) hasMoved(ctx context.Context, t targets.Target, d *Directory, env environments.Environment) (moved bool) {
-	s := e.NewStack(t)
-	s.Directory, s.env = d, env
-	defer s.Close()
-	if s.Locate(ctx) != nil {
-		return false
-	}
-	for _, h := range s.All {
-		snapshot, err := h.Read(ctx)
-		if err != nil || snapshot.Exists && snapshot.MovedTo == "" {
-			return false
-		}
-		moved = moved || snapshot.Exists
-	}
-	return moved
 }
 
 // Label names the stack with its environment, for messages.

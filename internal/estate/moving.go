@@ -7,6 +7,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/keys"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -158,4 +159,48 @@ func (s *Stack) BackendsOf(ctx context.Context, h *state.Handle) (writers []Name
 		}
 	}
 	return writers, users.Branch, err
+}
+
+// WrittenStore opens what the stack names in files, whatever "tofu init" has saved.
+func (s *Stack) WrittenStore(files *stack.Files) (*state.Store, error) {
+	config, err := s.Config().Reload(files)
+	if err != nil {
+		return nil, err
+	}
+	written, err := config.WrittenBackend(files)
+	if err != nil {
+		return nil, err
+	}
+	return s.Estate.states.Open(written, config.Dir())
+}
+
+// savedHasMoved reports whether a migration has left the location that "tofu init" saved: it holds nothing but fences,
+// or a fence that names one of the directory's environments. migrate sees to a workspace that was created there since.
+func (e *Estate) savedHasMoved(ctx context.Context, t targets.Target, d *Directory) bool {
+	saved, _ := d.config.SavedBackend()
+	store, err := e.states.Open(saved, t.Dir)
+	if err != nil {
+		return false
+	}
+	workspaces, err := store.Workspaces(ctx)
+	fenced, live, writers := false, err != nil, e.writersOf(e.Editor.Original, d)
+	for _, workspace := range workspaces {
+		h, err := store.Handle(workspace, keys.Set{}, state.Target{})
+		if err != nil {
+			return false
+		}
+		snapshot, err := h.Read(ctx)
+		h.Close()
+		fenced, live = fenced || snapshot.MovedTo != "", live || err != nil || snapshot.Exists && snapshot.MovedTo == ""
+		if snapshot.MovedTo != "" && slices.ContainsFunc(writers, func(w writer) bool {
+			if w.store == nil || w.env.OnlySaved {
+				return false
+			}
+			id, _ := w.store.ID(workspace)
+			return id.Location == snapshot.MovedTo
+		}) {
+			return true
+		}
+	}
+	return fenced && !live
 }

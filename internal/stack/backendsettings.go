@@ -83,8 +83,11 @@ func (s *Stack) WrittenBackend(files *Files) (Backend, error) {
 
 // BackendFiles returns the real paths of the files that the backend's settings come from.
 func (s *Stack) BackendFiles(files *Files) (paths []string) {
+	if g := s.inputs.Generated; g != nil && g.Backend != nil && strings.Contains(g.Backend.Position, ":") {
+		paths = append(paths, disk.Real(g.Backend.Position[:strings.LastIndex(g.Backend.Position, ":")]))
+	}
 	if s.backend == nil {
-		return nil
+		return paths
 	}
 	found, _ := s.settings(files)
 	for _, file := range found.files {

@@ -22,14 +22,16 @@ type backendEdit struct {
 	// members are the stacks whose settings change.
 	members group
 	how     editFunc
+	// stateless stacks may go wherever a shared file takes them.
+	stateless []*estate.Stack
 	// removesBlock is set once a stack is back on the implicit local backend.
 	removesBlock bool
 }
 
 // planBackendEdit finds an edit that leaves every other stack where it is. Settings that only a person can change do
 // not stop the move. Sharing them with a stack that stays does: no edit afterwards would work for both.
-func (g group) planBackendEdit(ctx context.Context) (*backendEdit, error) {
-	edit := &backendEdit{}
+func (g group) planBackendEdit(ctx context.Context, stateless []*estate.Stack) (*backendEdit, error) {
+	edit := &backendEdit{stateless: stateless}
 	for _, m := range g {
 		if m.planEdit(ctx); m.edits {
 			edit.members = append(edit.members, m)
@@ -79,7 +81,13 @@ func (m *migration) byHand(obstacle error) error {
 
 // apply makes the edit, and checks that each stack then comes to its destination.
 func (edit *backendEdit) apply(draft *stack.Files) error {
+	if err := edit.applyToUnits(draft); err != nil {
+		return err
+	}
 	for _, m := range edit.members {
+		if m.stack.Config().GeneratesBackend() {
+			continue
+		}
 		if err := m.checkSettingsAreWritten(); err != nil {
 			return err
 		}
@@ -107,6 +115,25 @@ func (edit *backendEdit) apply(draft *stack.Files) error {
 		}
 	}
 	return nil
+}
+
+// applyToUnits edits Terragrunt's files once for all the units, so that a setting which they share stays one setting.
+func (edit *backendEdit) applyToUnits(draft *stack.Files) error {
+	var unit *stack.Stack
+	var moves []stack.BackendMove
+	for _, m := range edit.members {
+		if config := m.stack.Config(); config.GeneratesBackend() {
+			unit, moves = config, append(moves, config.BackendMove(m.configured.Config, m.destination.Kind, m.destination.Config.Args))
+		}
+	}
+	if unit == nil {
+		return nil
+	}
+	for _, s := range edit.stateless {
+		moves = append(moves, stack.BackendMove{Dir: s.Target.Dir, Free: true})
+	}
+	_, err := unit.EditBackends(draft, moves...)
+	return err
 }
 
 // decisive returns the arguments that the edit has to get right.
@@ -139,6 +166,9 @@ func (m *migration) checkSettingsAreWritten() error {
 
 func (m *migration) checkArrives(draft *stack.Files) error {
 	to := m.destination
+	if m.stack.Config().GeneratesBackend() {
+		return nil // That edit checks itself, for the units that stay too.
+	}
 	config, err := m.stack.Config().Reload(draft)
 	if err != nil {
 		return err
@@ -159,7 +189,12 @@ func (m *migration) checkArrives(draft *stack.Files) error {
 func (edit *backendEdit) checkOthersStay(ctx context.Context, draft *stack.Files) error {
 	var moving []*estate.Stack
 	for _, m := range edit.members {
-		moving = append(moving, m.stack)
+		if !m.stack.Config().GeneratesBackend() {
+			moving = append(moving, m.stack)
+		}
+	}
+	if len(moving) == 0 {
+		return nil
 	}
 	others, err := estate.Displaced(ctx, moving, draft)
 	if len(others) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
+	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
@@ -37,7 +38,7 @@ func (step Step) Ties(ctx context.Context, s *estate.Stack) (ties []string) {
 }
 
 // RunTogether implements steps.Joint.
-func (step Step) RunTogether(ctx context.Context, stacks []*estate.Stack) (all []*estate.Results) {
+func (step Step) RunTogether(ctx context.Context, stacks, rest []*estate.Stack) (all []*estate.Results) {
 	var g group
 	for _, s := range stacks {
 		m := &migration{Step: step, stack: s, results: s.NewResults(step.Name())}
@@ -45,18 +46,23 @@ func (step Step) RunTogether(ctx context.Context, stacks []*estate.Stack) (all [
 	}
 	if g.each(ctx, (*migration).observe) {
 		if g = slices.DeleteFunc(g, func(m *migration) bool { return len(m.moves) == 0 }); len(g) > 0 {
-			g.run(ctx)
+			g.run(ctx, slices.DeleteFunc(slices.Concat(stacks, rest), hasState))
 		}
 	}
 	return all
 }
 
-func (g group) run(ctx context.Context) {
+// hasState is also true of a stack that was not read as a whole.
+func hasState(s *estate.Stack) bool {
+	return len(s.All) == 0 || slices.ContainsFunc(s.All, func(h *state.Handle) bool { return !h.WasRead() || h.Snapshot().Exists })
+}
+
+func (g group) run(ctx context.Context, stateless []*estate.Stack) {
 	g.checkDestinationsDiffer()
 	if !g.goesOn() {
 		return
 	}
-	edit, err := g.planBackendEdit(ctx)
+	edit, err := g.planBackendEdit(ctx, stateless)
 	if !g.stop(err) || !g.each(ctx, (*migration).clearToMove) || !g.write(ctx) || !g.each(ctx, (*migration).moveLatecomers) {
 		return
 	}

@@ -75,7 +75,7 @@ type migration struct {
 
 // Run moves no workspace until all have been checked. Later steps get the stack at its destination.
 func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
-	return step.RunTogether(ctx, []*estate.Stack{s})[0]
+	return step.RunTogether(ctx, []*estate.Stack{s}, nil)[0]
 }
 
 // observe reads the states, and works out what is to become of them and of the configuration. It changes nothing.

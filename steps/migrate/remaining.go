@@ -19,10 +19,13 @@ import (
 // bucket of a move with {key}, and the organization of any move out of HCP Terraform.
 func (step Step) Finish(ctx context.Context, run steps.Run) steps.Summary {
 	left := map[string]departure{}
-	var places []string
+	var places, stateless []string
 	gone := map[string]bool{}
 	for _, record := range run.Records {
 		s := record.Stack
+		if record.Outcome() == report.Absent && !s.Detached() && !hasState(s) && strings.Contains(step.To, estate.KeyPlaceholder) && !step.isFollowed(s) {
+			stateless = append(stateless, s.Label())
+		}
 		for to, arrival := range s.Arrivals {
 			from, place := arrival.From, placeOf(arrival.From)
 			gone[from.Location()] = !step.KeepSource
@@ -36,7 +39,20 @@ func (step Step) Finish(ctx context.Context, run steps.Run) steps.Summary {
 	for _, place := range places {
 		left[place].nameLive(ctx, gone)
 	}
+	if len(stateless) > 0 {
+		run.Estate.Console.Warn("these have no state to move, so their backends were not edited: %s. Edit them before their first apply.", report.Some(stateless))
+	}
 	return steps.Summary{}
+}
+
+// isFollowed reports whether a stack's files name its destination now, through an edit that was made for others.
+func (step Step) isFollowed(s *estate.Stack) bool {
+	to, _, err := s.OpenNamed(step.To, s.Store)
+	if err != nil {
+		return false
+	}
+	now, err := s.WrittenStore(s.Estate.Editor.Current)
+	return err == nil && estate.SameBackend(now, to)
 }
 
 // placeOf identifies the bucket, container or organization that a state is in.

@@ -10,7 +10,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/stack"
-	"github.com/tofuseal/tofuseal/internal/state"
 )
 
 // planSettings is for a destination that is the stack's own backend, with other settings.
@@ -101,16 +100,7 @@ func (m *migration) checkStorageKeyIsSet() error {
 	if len(m.changes) == 0 {
 		return nil
 	}
-	config, err := s.Config().Reload(s.Estate.Editor.Current)
-	if err != nil {
-		return err
-	}
-	written, err := config.WrittenBackend(s.Estate.Editor.Current)
-	if err != nil {
-		return err
-	}
-	var now *state.Store
-	if now, err = s.Reopen(to, written.Args, nil); err == nil && now.Traits.ObjectSettings == to.Traits.ObjectSettings {
+	if now, err := s.WrittenStore(s.Estate.Editor.Current); err == nil && now.Traits.ObjectSettings == to.Traits.ObjectSettings {
 		return nil
 	}
 	for _, name := range m.changes {

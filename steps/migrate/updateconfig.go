@@ -65,11 +65,7 @@ func (m *migration) planEdit(ctx context.Context) {
 
 // filesName reports whether the files name a store already, and only what "tofu init" saved is behind.
 func (m *migration) filesName(store *state.Store) bool {
-	written, err := m.stack.Config().WrittenBackend(m.stack.Files())
-	if err != nil || written.Type != store.Kind.Type {
-		return false
-	}
-	named, err := m.stack.Reopen(store, written.Args, nil)
+	named, err := m.stack.WrittenStore(m.stack.Files())
 	return err == nil && estate.SameBackend(named, store)
 }
 
