@@ -9,6 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/targets"
 	"github.com/tofuseal/tofuseal/pipelines"
 	"github.com/tofuseal/tofuseal/steps/pull"
 	"github.com/tofuseal/tofuseal/steps/restore"
@@ -39,7 +40,7 @@ func (in *invocation) pull() *cli.Command {
 		// A file needs no stack, and no backend that answers, unless only those lead to its key.
 		needsStack := strings.HasPrefix(step.From, estate.VersionPrefix) || c.IsSet("env") || disk.Exists("terragrunt.hcl")
 		if len(arguments) == 0 && step.From != "" && !needsStack {
-			arguments = []string{step.From}
+			arguments = []string{targets.Input} // The one target that stands for no place.
 		}
 		return in.perform(c, pipelines.Single(step), arguments)
 	}

@@ -44,7 +44,15 @@ var (
 	choosing = []string{"include", "exclude", "shard"}
 )
 
+// needAllEnvironments are the commands that finish only once they have seen every environment of a stack.
+var needAllEnvironments = []string{"run encrypt", "run rotate", "run migrate", "migrate", "drop-fallback", "decrypt", "retire"}
+
 var flagName = regexp.MustCompile(`^--[a-z-]+$`)
+
+// Lacks reports whether a flag was not typed. It may have come from a variable.
+func (l *Line) Lacks(name string) bool {
+	return !slices.ContainsFunc(l.Flags, func(f Flag) bool { return f.Name == name })
+}
 
 // Again returns the same command, without the flags that are named.
 func (l *Line) Again(scope Scope, without ...string) string {
@@ -66,15 +74,17 @@ func (l *Line) Complete(suggested string, scope Scope) string {
 		command, words = "run "+words[0], words[1:]
 	}
 	accepted, known := l.FlagsOf[command]
-	if !known {
+	// A hint names readers for another directory, and drop-fallback with targets for a wider run than this one.
+	if !known || command == "readers" {
 		return suggested
 	}
+	wider := command == "drop-fallback" && len(words) > 0
 	return l.spell(command, words, scope, func(flag Flag) bool {
 		_, accepts := accepted[flag.Name]
 		// A stack has its key in its configuration, and a file or URL has none.
 		isKey := (flag.Name == "key" || flag.Name == "key-name" && !slices.Contains(words, "--key")) && slices.ContainsFunc(l.Targets, isDetached)
 		return accepts && !slices.Contains(words, "--"+flag.Name) &&
-			(isKey || slices.Contains(reaching, flag.Name) || slices.Contains(choosing, flag.Name))
+			(isKey || slices.Contains(reaching, flag.Name) || slices.Contains(choosing, flag.Name) && !wider)
 	})
 }
 
@@ -89,7 +99,7 @@ func (l *Line) spell(command string, own []string, scope Scope, repeats func(Fla
 		given = len(own)
 	}
 	targets, flags := l.narrowed(scope, own[:given], slices.DeleteFunc(slices.Clone(l.Flags), func(f Flag) bool { return !repeats(f) }))
-	if !slices.Contains(own, "--env") && len(scope.Environments) > 0 {
+	if !slices.Contains(own, "--env") && len(scope.Environments) > 0 && !slices.Contains(needAllEnvironments, command) {
 		flags = slices.DeleteFunc(flags, func(f Flag) bool { return f.Name == "env" })
 		for _, name := range scope.Environments {
 			flags = append(flags, Flag{"env", &name})

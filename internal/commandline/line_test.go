@@ -29,7 +29,7 @@ func TestSuggestedCommands(t *testing.T) {
 	all, app := commandline.Scope{}, commandline.Scope{Stacks: []string{"my app"}, Environments: []string{"prod"}}
 	for want, got := range map[string]string{
 		"run encrypt ./... --key aws:k":                                    typed("./...", "dry-run", "key:aws:k").Again(all, "dry-run"),
-		"run encrypt 'my app' --key aws:k --env prod":                      typed("./...", "exclude:x", "key:aws:k", "env:dev", "env:prod").Again(app),
+		"run encrypt 'my app' --key aws:k":                                 typed("./...", "exclude:x", "key:aws:k").Again(app),
 		"run encrypt ./-x":                                                 typed("./...").Again(commandline.Scope{Stacks: []string{"-x"}}),
 		"purge ./... --exclude x --backup-dir b --yes":                     typed("./...", "exclude:x", "key:aws:k", "backup-dir:b").Complete("tofuseal purge ./... --yes", all),
 		"purge ./... --backend-config b.hcl --include 'my app' --env prod": typed("./...", "backend-config:b.hcl").Complete("tofuseal purge", app),

@@ -52,13 +52,14 @@ func Describe(h *state.Handle, row *report.Result) {
 		DescribeSnapshot(h.Snapshot(), row)
 	}
 	if opened, ok := h.Opened(); ok {
-		row.KeyVersions = opened.Versions()
+		row.KeyIDs, row.KeyVersions = opened.KeyIDs(), opened.Versions()
 	}
 }
 
 // DescribeSnapshot puts the facts of a state or file in a row.
 func DescribeSnapshot(snapshot state.Snapshot, row *report.Result) {
-	row.Encrypted, row.Keys, row.KeyVersions = snapshot.Encrypted, append([]string{}, snapshot.KeyNames...), nil
+	row.Encrypted, row.Keys = snapshot.Encrypted, append([]string{}, snapshot.KeyNames...)
+	row.KeyIDs, row.KeyVersions = nil, nil
 	row.Lineage, row.Serial = snapshot.Lineage, snapshot.Serial
 }
 

@@ -51,7 +51,7 @@ func (r *Report) next(causes []*Result) string {
 // again says to repeat the command for some results, or for all if there are none.
 func (r *Report) again(results []*Result, without ...string) string {
 	switch typed := r.View.Typed; {
-	case typed != nil:
+	case typed != nil && !slices.ContainsFunc(without, typed.Lacks):
 		return "run `" + typed.Again(r.scopeOf(results), without...) + "`"
 	case len(without) > 0:
 		return "run the same command without --" + without[0]
@@ -66,12 +66,13 @@ func (r *Report) scopeOf(results []*Result) (scope commandline.Scope) {
 	if len(stacks) == 0 || slices.Contains(stacks, "") {
 		return scope
 	}
-	if len(stacks) < len(fold.Distinct(r.Results, stackOf)) {
+	others := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool { return result.Stack == "" })
+	if len(stacks) < len(fold.Distinct(others, stackOf)) {
 		scope.Stacks = stacks
 	}
 	environmentOf := func(result *Result) string { return result.Environment }
 	environments := fold.Distinct(results, environmentOf)
-	if !slices.Contains(environments, "") && (len(environments) == 1 || len(environments) < len(fold.Distinct(r.Results, environmentOf))) {
+	if !slices.Contains(environments, "") && (len(environments) == 1 || len(environments) < len(fold.Distinct(others, environmentOf))) {
 		scope.Environments = environments
 	}
 	return scope
@@ -92,6 +93,20 @@ func (r *Report) completeIn(text string, results []*Result) string {
 		parts := suggestion.FindStringSubmatch(match)
 		return parts[1] + parts[3] + r.View.Typed.Complete(parts[2]+parts[4], r.scopeOf(results)) + parts[1]
 	})
+}
+
+// completeWarning completes its commands for the stacks or states that it names, if it names any.
+func (r *Report) completeWarning(warning string) string {
+	if !suggestion.MatchString(warning) {
+		return warning
+	}
+	named := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool {
+		return !strings.HasPrefix(warning, result.Stack+" ") && !fold.HasWord(warning, result.locationText())
+	})
+	if len(named) == 0 {
+		return warning
+	}
+	return r.completeIn(warning, named)
 }
 
 // Show sets the view. Typed learns which words are no secret, and completes the command that removes plaintext.

@@ -45,7 +45,7 @@ func (r *Report) WriteProblems(w io.Writer) {
 		if i == 0 {
 			fmt.Fprintln(w)
 		}
-		fmt.Fprintln(w, r.View.Messages.Paint(colour.Yellow, "Warning:"), Lines(warning))
+		fmt.Fprintln(w, r.View.Messages.Paint(colour.Yellow, "Warning:"), Lines(r.completeWarning(warning)))
 	}
 	if stacks := r.byStack(); (len(stacks) > 1 || r.isInventory()) && r.Audit == nil {
 		r.writeSummary(w, stacks)

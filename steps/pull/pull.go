@@ -41,6 +41,9 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	results := s.NewResults(step.Name())
 	if from := step.copyOf(s); from != "" {
 		row := results.NewRow()
+		if s.Name() == targets.Input {
+			row.Stack = backends.Redact(from)
+		}
 		if len(s.States) == 1 {
 			row.Workspace = s.States[0].Name
 		}
