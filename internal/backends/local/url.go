@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
+	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/memo"
 )
@@ -25,7 +26,7 @@ func parseURL(u *url.URL) (backends.Address, error) {
 }
 
 func under(ctx context.Context, prefix *url.URL, _ *memo.Cache) ([]string, error) {
-	folder := bucket(pathIn(prefix))
+	folder := bucket(disk.Real(pathIn(prefix)))
 	names, err := folder.List(ctx, "")
 	var paths []string
 	for _, name := range names {
