@@ -20,6 +20,10 @@ inputs:
     description: A file for the JSON report, which then replaces the table in the log.
   pull-request-branch:
     description: The branch that edits are pushed to and proposed from. It is overwritten. If empty, edits stay in the work tree.
+  retire:
+    description: >-
+      If true, a "run rotate" that succeeds with nothing to propose is followed by "retire --yes", which deletes old versions
+      once they are in backups. The job then fails while anything needs an old key. It needs pull-request-branch.
   token:
     description: The token that pushes the branch and opens the pull request. What is done with the default token starts no workflows.
     default: ${{ github.token }}
@@ -111,6 +115,7 @@ runs:
         INPUT_FLAGS: ${{ inputs.flags }}
         INPUT_JSON: ${{ inputs.json }}
         INPUT_BRANCH: ${{ inputs.pull-request-branch }}
+        INPUT_RETIRE: ${{ inputs.retire }}
         INPUT_TOKEN: ${{ inputs.token }}
         INPUT_AZURE_CLIENT_ID: ${{ inputs.azure-client-id }}
         INPUT_AZURE_TENANT_ID: ${{ inputs.azure-tenant-id }}

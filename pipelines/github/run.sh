@@ -28,7 +28,7 @@ add_lines "$INPUT_TARGETS"
 
 [ -z "$INPUT_BACKUP_DIR" ] || export TOFUSEAL_BACKUP_DIR=$INPUT_BACKUP_DIR
 case ${arguments[0]} in
-run | backup | encrypt-with-fallback | re-encrypt | migrate | restore | decrypt)
+run | retire | backup | encrypt-with-fallback | re-encrypt | migrate | restore | decrypt)
   if [ -z "${TOFUSEAL_BACKUP_DIR:-}" ]; then
     echo "::error::Set backup-dir to a bucket URL: backups on the runner's disk die with the job. Nothing was changed."
     exit 2
@@ -38,6 +38,11 @@ esac
 if [ -n "$INPUT_AZURE_CLIENT_ID" ]; then
   export ARM_USE_OIDC=true ARM_USE_AZUREAD=true ARM_CLIENT_ID=$INPUT_AZURE_CLIENT_ID ARM_TENANT_ID=$INPUT_AZURE_TENANT_ID
   [ -z "$INPUT_AZURE_SUBSCRIPTION_ID" ] || export ARM_SUBSCRIPTION_ID=$INPUT_AZURE_SUBSCRIPTION_ID
+fi
+
+if [ "$INPUT_RETIRE" = true ] && [[ ${arguments[*]:0:2} != "run rotate" || -z $INPUT_BRANCH ]]; then
+  echo "::error::The input retire needs the command run rotate, and pull-request-branch. Nothing was changed."
+  exit 2
 fi
 
 if [ -z "$INPUT_BRANCH" ]; then
@@ -85,16 +90,38 @@ wait $! || code=$?
 trap - INT TERM
 show_table
 
+# retire gets the flags and targets of the rotation, less those that only a rotation takes.
+retire() {
+  local word kept=()
+  for word in "${arguments[@]:2}"; do
+    [[ $word =~ ^--(json|junit|key|key-name|older-than|expect|against|allow-unmerged|allow-own-key|assume-tofu)(=|$) ]] || kept+=("$word")
+  done
+  exec tofuseal retire --yes "${kept[@]}"
+}
+
 dirty | comm -z -13 "$scratch/before" - >"$scratch/edited"
+[[ $INPUT_RETIRE != true || $code != 0 || -s $scratch/edited ]] || GITHUB_OUTPUT=/dev/null retire
 [ -s "$scratch/edited" ] || exit "$code"
 
 jq --raw-output --arg job "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID" \
   --from-file "$GITHUB_ACTION_PATH/proposal.jq" <"$report" >"$scratch/proposal"
 title=$(head -n 1 "$scratch/proposal")
-description=(--title "$title" --body "$(tail -n +3 "$scratch/proposal")")
 git --literal-pathspecs add --pathspec-from-file="$scratch/edited" --pathspec-file-nul
 git -c user.name='github-actions[bot]' -c user.email='41898282+github-actions[bot]@users.noreply.github.com' \
   commit --quiet --message "$title"
+
+# The inventory is of the same states, as the proposed commit shows them. One that is too long for a description is left out.
+inventory() {
+  local word kept=() targets=
+  for word in "${arguments[@]}"; do
+    [ "$word" != -- ] || targets=true
+    if [[ -n $targets || $word =~ ^--(var|var-file|backend-config|env|workspace|include|exclude|shard|from-key)= ]]; then kept+=("$word"); fi
+  done
+  env -u TOFUSEAL_JSON -u TOFUSEAL_JUNIT GITHUB_STEP_SUMMARY=/dev/null GITHUB_OUTPUT=/dev/null \
+    tofuseal status --format=markdown "${kept[@]}" >"$scratch/inventory" 2>/dev/null || true
+  if [ "$(wc -c <"$scratch/inventory")" -le 40000 ]; then cat "$scratch/inventory"; else echo "The inventory is too long to show here."; fi
+}
+description=(--title "$title" --body "$(tail -n +3 "$scratch/proposal" && echo && inventory)")
 
 changes() { git diff --no-ext-diff "$1~" "$1" | git patch-id --stable; }
 url=$(open_proposal)

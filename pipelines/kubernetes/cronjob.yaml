@@ -19,6 +19,8 @@ data:
   REPOSITORY: https://git.example.com/infra.git
   TOFUSEAL_BACKUP_DIR: s3://example-backups/tofuseal/
   TOFUSEAL_LOCK_TIMEOUT: 5m
+  # With "true", backups and old versions are moved off old key versions too, and the job fails while anything needs one.
+  RETIRE: "false"
   CI: "true"
   ARM_USE_AKS_WORKLOAD_IDENTITY: "true" # Only the azurerm backend reads it.
 ---
@@ -60,8 +62,11 @@ spec:
                     --config credential.helper='!f() { echo "username=$GIT_USERNAME"; echo "password=$GIT_PASSWORD"; }; f' \
                     -- "$REPOSITORY" repository
                   cd repository
-                  # exec, so that the signal for an evicted pod reaches tofuseal and it releases its locks.
-                  exec tofuseal re-encrypt ./...
+                  # The signal for an evicted pod must reach tofuseal, so that it releases its locks.
+                  tofuseal re-encrypt ./... &
+                  trap 'kill $!; wait; exit 1' TERM
+                  wait $!
+                  [ "$RETIRE" != true ] || exec tofuseal retire ./... --yes
               envFrom:
                 - configMapRef: {name: tofuseal}
               env:

@@ -46,10 +46,12 @@ func TestInteropCronJob(t *testing.T) {
 		env[variable.Name] = map[string]string{"username": "job", "password": forge.ReadToken}[variable.ValueFrom.SecretKeyRef.Key]
 	}
 	key.Rotate()
-	for range 2 {
+	for _, env["RETIRE"] = range []string{"false", "true"} {
 		programs.Program{T: t, Path: container.Command[0], Dir: t.TempDir(), Env: env}.Run(append(container.Command[1:], container.Args...)...)
 		after := tm.stack.Report(0, "status").Last()
 		assert.Equal(t, before.Serial+1, after.Serial)
 		assert.NotEqual(t, before.KeyVersions, after.KeyVersions)
+		retired := tm.stack.Try("retire", "--backup-dir", env["TOFUSEAL_BACKUP_DIR"], "--skip-files", ".tofuseal")
+		assert.Equal(t, env["RETIRE"] == "true", retired.Code == 0, retired.Output())
 	}
 }

@@ -21,8 +21,8 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
 
-// A stack's name that a shell or git would act on, were it not kept as text.
-const oddStack = "-envs/$(touch x) 'prod'"
+// A stack's name that a shell or git would act on, were it not kept as text. With "$(touch", it would be taken for a template.
+const oddStack = "-envs/$( touch x ) 'prod'"
 
 const (
 	addsKey       = "Add the state encryption key, with a fallback"
@@ -67,6 +67,7 @@ func (tm team) throughTwoPullRequests(t *testing.T, branch string, first, later 
 	first()
 	assert.Contains(t, tm.PullRequest(), addsKey, "what was closed is proposed again")
 	assert.Contains(t, tm.PullRequest(), "    "+oddStack+" (default) ", "the body has the report's rows")
+	assert.Regexp(t, `[01] of 1 encrypted`, tm.PullRequest(), "and the inventory")
 	subject, files := tm.Merge(branch)
 	assert.Equal(t, addsKey, subject)
 	assert.Equal(t, []string{oddStack + "/encryption.tf"}, files)

@@ -3,6 +3,7 @@
 #
 # Copy to .github/workflows/ in place of rollout.yml. Replace OWNER and REF with your copy of
 # tofuseal and a commit of it. Set the repository variable TOFUSEAL_BACKUP_DIR, and those of a login below.
+# Set TOFUSEAL_RETIRE to true to have backups and old versions moved off the old key too.
 name: Rotate state keys
 
 on:
@@ -44,6 +45,7 @@ jobs:
           backup-dir: ${{ vars.TOFUSEAL_BACKUP_DIR }}
           flags: --lock-timeout=5m
           pull-request-branch: tofuseal/rotate
+          retire: ${{ vars.TOFUSEAL_RETIRE }}
           # Set the variables of the clouds that you use.
           aws-role: ${{ vars.TOFUSEAL_AWS_ROLE }}
           aws-region: ${{ vars.TOFUSEAL_AWS_REGION || 'us-east-1' }}

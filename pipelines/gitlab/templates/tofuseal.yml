@@ -40,6 +40,12 @@ spec:
       description: Only show what would happen.
       type: boolean
       default: false
+    retire:
+      description: >-
+        Follow a rotation that succeeds with nothing to propose by "retire --yes", which deletes old versions once they
+        are in backups. The job then fails while anything needs an old key. It needs backup_dir.
+      type: boolean
+      default: false
     gitlab_state:
       description: Log in to http backends with the job token. Use it only if all of them are this GitLab.
       type: boolean
@@ -92,7 +98,7 @@ spec:
     INPUT_BACKUP_DIR: {value: "$[[ inputs.backup_dir ]]", expand: false}
     INPUT_FLAGS: {value: "$[[ inputs.flags ]]", expand: false}
     # Booleans are joined to text, because a variable must be a string.
-    INPUT_SWITCHES: dry_run=$[[ inputs.dry_run ]] gitlab_state=$[[ inputs.gitlab_state ]]
+    INPUT_SWITCHES: dry_run=$[[ inputs.dry_run ]] gitlab_state=$[[ inputs.gitlab_state ]] retire=$[[ inputs.retire ]]
     INPUT_STATE_NAME: $[[ inputs.state_name ]]
     INPUT_AWS_ROLE: $[[ inputs.aws_role ]]
     INPUT_AWS_REGION: $[[ inputs.aws_region ]]
@@ -169,6 +175,12 @@ spec:
       arguments+=(--json --junit=.tofuseal/junit.xml --)
       add_lines "$INPUT_TARGETS"
 
+      # An artifact of an earlier job is out of retire's reach.
+      if [[ $INPUT_SWITCHES = *retire=true* && ($INPUT_TASK != rotate || -z $INPUT_BACKUP_DIR${TOFUSEAL_BACKUP_DIR:-}) ]]; then
+        echo "The input retire needs the task rotate, and backup_dir. Nothing was changed."
+        exit 2
+      fi
+
       # The user name in the URL keeps the runner's settings from putting the job token in.
       push() {
         GIT_TERMINAL_PROMPT=0 git -c credential.helper= -c credential.helper='!f() { echo "password=$TOFUSEAL_PUSH_TOKEN"; }; f' \
@@ -198,7 +210,18 @@ spec:
       show_table
     # The merge request, with the files that the command edited and no others
     - |
+      # retire gets the flags and targets of the rotation, less those that only a rotation takes.
+      retire() {
+        local word kept=()
+        for word in "${arguments[@]:2}"; do
+          [[ $word =~ ^--(json|junit|key|key-name|older-than|expect|against|allow-unmerged|allow-own-key|assume-tofu)(=|$) ]] || kept+=("$word")
+        done
+        tofuseal retire --yes "${kept[@]}" &
+        trap 'kill $! || true; wait; exit 1' INT TERM
+        wait $!
+      }
       dirty | comm -z -13 "$scratch/before" - >"$scratch/edited"
+      [[ $INPUT_SWITCHES != *retire=true* || $code != 0 || -s $scratch/edited ]] || retire || code=$?
       [ -s "$scratch/edited" ] || exit "$code"
       jq --raw-output --arg job "$CI_JOB_URL" '
         # Turns a JSON report into a title, then an empty line, then a body.
@@ -217,9 +240,22 @@ spec:
           ($rows | sort_by(.outcome == "changed") | .[:50][] | row),
           ($rows | length - 50 | select(. > 0) | "    and \(.) more")
       ' <"$scratch/report.json" >"$scratch/proposal"
-      title=$(head -n 1 "$scratch/proposal") body=$(tail -n +3 "$scratch/proposal")
+      title=$(head -n 1 "$scratch/proposal")
       git --literal-pathspecs add --pathspec-from-file="$scratch/edited" --pathspec-file-nul
       git -c user.name=tofuseal -c "user.email=noreply@$CI_SERVER_HOST" commit --quiet --message "$title" --message "Made by $CI_JOB_URL"
+
+      # The inventory is of the same states, as the proposed commit shows them. One that is too long for a description is left out.
+      inventory() {
+        local word kept=() targets=
+        for word in "${arguments[@]}"; do
+          [ "$word" != -- ] || targets=true
+          if [[ -n $targets || $word =~ ^--(var|var-file|backend-config|env|workspace|include|exclude|shard|from-key)= ]]; then kept+=("$word"); fi
+        done
+        env -u TOFUSEAL_JSON -u TOFUSEAL_JUNIT tofuseal status --format=markdown "${kept[@]}" >"$scratch/inventory" 2>/dev/null || true
+        if [ "$(wc -c <"$scratch/inventory")" -le 40000 ]; then cat "$scratch/inventory"; else echo "The inventory is too long to show here."; fi
+      }
+      # A name that holds \n must not start a line, where it could be a quick action.
+      body=$(tail -n +3 "$scratch/proposal" && echo && inventory | sed 's/\\n/\\ n/g')
 
       # Only a new commit makes GitLab replace a merge request that was closed. An open one is updated,
       # and keeps its approvals if the edits are the same. A push option spells a new line as \n.
