@@ -20,6 +20,7 @@ func (in *invocation) retire() *cli.Command {
 			typedOnly(skipFilesFlag(&step.Where)), typedOnly(formerLocationFlag(&step.Where)),
 			consent("last-location", &in.options.LastLocation, "no location that this run could not check needs an old key"),
 			consent("ignore-readers", &in.options.IgnoreReaders, "no reader that this run could not evaluate needs an old key"),
+			consent("allow-unmerged", &in.options.AllowUnmerged, "do not look at the default branch"),
 			text("base", &in.options.Base, "the git `REF` that everybody runs from (default: the remote's default branch)"),
 		}, in.lockTimeoutFlag(), in.keyFlags(opening), in.backupDirFlag(), in.backupKeyFlag(), in.dryRunFlag())
 }

@@ -23,9 +23,9 @@ func nameBackupsOfDroppedKeys(ctx context.Context, s *estate.Stack, notices *ato
 	switch {
 	case len(paths) == 0:
 	case notices.Add(1) > noticesShown:
-		s.Estate.Console.SayOnce("Backups of more stacks also need the old key. `tofuseal restore ./...` lists every backup with its key.")
+		s.Estate.Console.SayOnce("Backups of more stacks also need the old key. `tofuseal retire ./...` lists them.")
 	default:
-		s.Estate.Console.Say("%s: these backups need a key that has left the configuration. Keep the key for as long as you keep them:\n  %s",
+		s.Estate.Console.Say("%s: these backups need a key that has left the configuration. Keep it until `tofuseal retire --yes` has passed:\n  %s",
 			s.Name(), strings.Join(paths, "\n  "))
 	}
 }

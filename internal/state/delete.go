@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
@@ -130,7 +129,12 @@ func (d *Deleter) Keep(ctx context.Context, c Copy) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return memo.Get(&d.shared, sha256.Sum256(c.Data), func() (string, error) {
+	id := backups.Digest(c.Data)
+	if c.Payload != nil {
+		// Where the store retains the copy, only a backup with its own origin shows that its key may go.
+		id += c.Origin
+	}
+	return memo.Get(&d.shared, id, func() (string, error) {
 		payload := c.content()
 		for _, backup := range d.earlier[c.Origin] {
 			if d.holds(ctx, backup, sealer.Method, payload) {

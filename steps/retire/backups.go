@@ -29,8 +29,11 @@ func ownBackups(ctx context.Context, h *state.Handle, survey []backups.Backup) (
 }
 
 // checkBackups leaves out those that another state has claimed.
-func (o *owner) checkBackups(ctx context.Context, l *list, listed []backups.Backup, moverFor func(lineage string) (*mover, error)) {
-	pool := o.run.estate.Pool
+func (o *owner) checkBackups(ctx context.Context, l *list, listed []backups.Backup, own bool) {
+	pool, moverFor := o.run.estate.Pool, o.adopter
+	if own {
+		moverFor = o.moverFor
+	}
 	workers.Each(listed, pool.Size(), func(_ int, backup backups.Backup) {
 		if !o.run.claim(backup.Path) || o.staysUnderRecoveryKey(backup) {
 			return
@@ -41,6 +44,9 @@ func (o *owner) checkBackups(ctx context.Context, l *list, listed []backups.Back
 				return err
 			}
 			found, err := o.keys.ofFile(ctx, file, &backup.Manifest)
+			if !own && opensWithNoKey(err) {
+				return nil // Another stack's passphrase may have a variable of the same name.
+			}
 			l.add(backupKind, backup.Path, found, err, func() (string, error) {
 				m, err := moverFor(cmp.Or(found.payload.Lineage, backup.Lineage))
 				if err != nil || !o.run.Yes {
@@ -103,7 +109,7 @@ func (r *run) checkOtherBackups(ctx context.Context, owners []*owner) []*report.
 	}
 	l := r.newList(nil, nil)
 	for _, o := range owners {
-		o.checkBackups(ctx, l, shares[o], o.adopter)
+		o.checkBackups(ctx, l, shares[o], false)
 	}
 	return l.rows()
 }

@@ -71,7 +71,11 @@ func (r *run) checkFiles(ctx context.Context, records []*estate.Record, owners [
 			continue
 		}
 		if err := r.estate.Pool.Do(ctx, func(ctx context.Context) error {
-			found, err := checkAgainstAll(ctx, file.Path, r.possibleOwners(file, finder.ModuleOf(file.Path), owners))
+			possible, othersFile := r.possibleOwners(file, finder.ModuleOf(file.Path), owners)
+			found, err := checkAgainstAll(ctx, file.Path, possible)
+			if othersFile && opensWithNoKey(err) {
+				return nil
+			}
 			l.add(fileKind, disk.Display(file.Path), found, err, func() (string, error) { return "", whyFileStays(file) })
 			return nil
 		}); err != nil {
@@ -96,18 +100,19 @@ func (o *owner) checkLocalFence(ctx context.Context, l *list, path string) {
 }
 
 // possibleOwners returns the states that a file may be of. A plan does not name its own.
-func (r *run) possibleOwners(file leftovers.File, module string, owners []*owner) []*owner {
+// othersFile is set for one in the directory of a stack that is no target.
+func (r *run) possibleOwners(file leftovers.File, module string, owners []*owner) (_ []*owner, othersFile bool) {
 	if o := r.ownerOf(file.Owner.State); o != nil && file.Lineage != "" {
-		return []*owner{o}
+		return []*owner{o}, false
 	}
 	if beside := slices.DeleteFunc(slices.Clone(owners), func(o *owner) bool { return o.stack.Target.Dir != module }); module != "" && len(beside) > 0 {
-		return beside
+		return beside, false
 	}
 	familiar := slices.DeleteFunc(slices.Clone(owners), func(o *owner) bool { return !o.keys.knowsLabels(file.KeyNames) })
 	if len(familiar) == 0 && (module == "" || owners[0].keys.old != nil) {
-		return owners[:1]
+		return owners[:1], module != ""
 	}
-	return familiar // With none, it is another stack's, under another key.
+	return familiar, module != ""
 }
 
 // checkAgainstAll clears a file that is under a key which any of the owners keeps.

@@ -208,6 +208,11 @@ func (k *keyCheck) knowsLabels(names []string) bool {
 		slices.ContainsFunc(k.described, func(m *backups.Manifest) bool { return slices.Equal(m.Keys, names) })
 }
 
+// opensWithNoKey reports whether err means that every key answered, and none fits.
+func opensWithNoKey(err error) bool {
+	return fault.Is(err, fault.WrongKey) || fault.Is(err, fault.NoKey)
+}
+
 func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/estate"
-	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
@@ -108,8 +107,8 @@ func (l *list) row(alike []entry) *report.Result {
 	switch {
 	case first.key == "":
 		row.Stop(fmt.Errorf("cannot tell the key of %s (%s): %w", count, report.Some(row.Copies), first.err))
-		if fault.Is(first.err, fault.WrongKey) || fault.Is(first.err, fault.NoKey) {
-			row.Hint = "Pass the key that wrote them with --from-key. If that key is gone, they are lost already: delete them."
+		if opensWithNoKey(first.err) {
+			row.Hint = "Pass the key that wrote them with --from-key. Only if that key is gone for good, delete them."
 		}
 	case first.err != nil:
 		row.Stop(fmt.Errorf("%s under %s (%s): %w", count, first.key, report.Some(row.Copies), first.err))

@@ -117,7 +117,7 @@ func (o *owner) checkCopies(ctx context.Context, l *list) {
 	for _, former := range o.formerLocations(l) {
 		o.checkFormerLocation(ctx, l, former)
 	}
-	o.checkBackups(ctx, l, o.backups, o.moverFor)
+	o.checkBackups(ctx, l, o.backups, true)
 }
 
 // moverFor says who may move a copy of that lineage.

@@ -134,7 +134,8 @@ func (step Step) Finish(ctx context.Context, finished steps.Run) steps.Summary {
 	for _, record := range finished.Records {
 		all = append(all, record.Rows()...)
 		for _, h := range record.Stack.States {
-			if o := r.ownerOf(h); o != nil {
+			// The keys of a workspace that was never written may not exist.
+			if o := r.ownerOf(h); o != nil && h.Snapshot().Exists {
 				owners = append(owners, o)
 			}
 		}

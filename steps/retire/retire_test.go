@@ -200,3 +200,16 @@ func TestAnEncryptedFileIsListedAndStays(t *testing.T) {
 	assert.NotEmpty(t, s.Read("notes/copy.json"))
 	said(t, 0, s.Run(retire.Step{Where: leftovers.Options{SkipFiles: []string{filepath.Join(s.Dir, "notes")}}}))
 }
+
+func TestAnotherStacksBackupsCountOnlyUnderAKeyThatATargetHad(t *testing.T) {
+	s, other := steptest.New(t, "default"), steptest.New(t, "other")
+	other.Options.BackupDir = s.Options.BackupDir
+	rotate(other.Encrypt("x"), "y")
+	said(t, 0, rotate(s.Encrypt("a"), "b").Run(yes))
+	said(t, 1, oldKey(s, "x").Run(retire.Step{}))
+
+	rotate(rotate(other, "a"), "b")
+	before := manifests(t, s)
+	assert.Contains(t, said(t, 1, s.Run(yes)), "1 backup under memory:a")
+	assert.Equal(t, before, manifests(t, s))
+}
