@@ -38,7 +38,7 @@ func (p Pipeline) runOn(ctx context.Context, e *estate.Estate, arguments []strin
 	}
 	run := steps.Run{Estate: e, Records: p.runAll(ctx, e, stacks, services)}
 	// Another shard may have the states; "tofuseal report" checks them all.
-	if shard == nil && !slices.ContainsFunc(run.Records, hasState) {
+	if shard == nil && len(stacks) > 0 && !slices.ContainsFunc(run.Records, hasState) {
 		run.Rows = report.ForError(p.Name, report.ErrNoState).Results
 	}
 	r := p.finish(ctx, run, arguments)

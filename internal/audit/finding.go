@@ -18,6 +18,8 @@ const (
 	PlaintextInGit    Rule = "plaintext-in-git"
 	UnreadCopy        Rule = "unread-copy"
 	ReplicatedState   Rule = "replicated-state"
+	UnownedState      Rule = "unowned-state"
+	UncheckedLocation Rule = "unchecked-location"
 	PlanUnencrypted   Rule = "plan-unencrypted"
 	FallbackLeft      Rule = "fallback-left"
 	LiteralPassphrase Rule = "literal-passphrase"
@@ -45,11 +47,13 @@ var Rules = []Explanation{
 	{PlaintextInGit, "error", "Git holds a plaintext copy", "Rotate its secrets: every clone has them. tofuseal does not rewrite history; git-filter-repo does."},
 	{UnreadCopy, "warning", "The store keeps copies that cannot be read, and may be plaintext", "Make them readable and run `tofuseal purge --yes`, or wait until they expire. `--ignore unread-copy` accepts them."},
 	{ReplicatedState, "warning", "The store keeps a replica, whose old versions may be plaintext", ReplicaRemedy},
+	{UnownedState, "warning", "No stack owns a state", "Find its stack and add that to the targets. If it has none, encrypt the state by its URL, or delete it."},
+	{UncheckedLocation, "warning", "A pinned location was not read", "Audit it with --backend-config. If it no longer exists, remove its pin from tofuseal.lock.json."},
 	{PlanUnencrypted, "warning", "Saved plans are not encrypted", "Add a `plan` block with the `state` block's method."},
 	{FallbackLeft, "warning", "A fallback is still configured", "Run `tofuseal drop-fallback`."},
 	{LiteralPassphrase, "error", "A key is written in the configuration", "Run `tofuseal run rotate --key passphrase:NAME` with a new passphrase in `TF_VAR_NAME`."},
 	{CachedCredentials, "warning", "Backend credentials are cached on disk", "Give them in environment variables, then run `tofu init -reconfigure`."},
-	{RetiredKey, "note", "Copies need a key that is no longer the primary", "Keep the key while you may restore them, or delete them if it leaked. `--ignore retired-key` accepts them."},
+	{RetiredKey, "note", "Copies need an old key or key version", "Keep the key until `tofuseal retire --yes` has passed. `--ignore retired-key` accepts them."},
 }
 
 // Finding is one thing to put right.
@@ -82,14 +86,18 @@ func (f Finding) place() string {
 
 // details puts each name through quote.
 func (f Finding) details(quote func(string) string) string {
-	names := make([]string, len(f.Names))
-	for i, name := range f.Names {
-		names[i] = quote(name)
-	}
-	if len(names) == 0 {
+	if len(f.Names) == 0 {
 		return f.Message
 	}
-	return f.Message + ": " + strings.Join(names, ", ")
+	return f.Message + ": " + quoteAll(f.Names, quote)
+}
+
+func quoteAll(names []string, quote func(string) string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // Gap is something that was not looked at.

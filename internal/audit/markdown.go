@@ -24,6 +24,9 @@ func code(text string) string {
 func (r Report) WriteMarkdown(w io.Writer) error {
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "## tofuseal audit\n\n%s\n", r.Summary())
+	for _, sentence := range r.Covered.sentences(code) {
+		fmt.Fprintf(out, "\n%s\n", sentence)
+	}
 	for i, f := range r.Findings {
 		if rule := Rules[f.Rule.index()]; i == 0 || f.Rule != r.Findings[i-1].Rule {
 			fmt.Fprintf(out, "\n### %s (%s)\n\n%s\n\n", rule.Title, rule.Rule, rule.Remedy)
@@ -44,6 +47,12 @@ func (r Report) WriteMarkdown(w io.Writer) error {
 			fmt.Fprint(out, "\n### Not checked\n\n")
 		}
 		fmt.Fprintf(out, "- In %s: %s\n", code(gap.Location), code(gap.Message))
+	}
+	for i, location := range r.Covered.States {
+		if i == 0 {
+			fmt.Fprint(out, "\n### States that were read\n\n")
+		}
+		fmt.Fprintf(out, "- %s\n", code(location))
 	}
 	return out.Flush()
 }

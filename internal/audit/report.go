@@ -15,6 +15,7 @@ type Report struct {
 	Findings   []Finding  `json:"findings"`
 	NotChecked []Gap      `json:"not_checked"`
 	Secrets    []Exposure `json:"secrets"`
+	Covered    Coverage   `json:"covered,omitzero"`
 }
 
 // Ledger gathers a report. It is safe for concurrent use, and its zero value is ready.
@@ -54,6 +55,13 @@ func (l *Ledger) Expose(state string, secrets []Secret) {
 	}
 }
 
+// Forget takes back the findings of one target.
+func (l *Ledger) Forget(stack string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.findings = slices.DeleteFunc(l.findings, func(f Finding) bool { return f.Stack == stack })
+}
+
 // Drop forgets the findings of those rules, and the secrets if no plaintext is left among the rest.
 func (l *Ledger) Drop(rules []string) {
 	l.mutex.Lock()
@@ -68,7 +76,7 @@ func (l *Ledger) Drop(rules []string) {
 func (l *Ledger) Report() Report {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	r := Report{append([]Finding{}, l.findings...), append([]Gap{}, l.gaps...), []Exposure{}}
+	r := Report{Findings: append([]Finding{}, l.findings...), NotChecked: append([]Gap{}, l.gaps...), Secrets: []Exposure{}}
 	slices.SortFunc(r.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Rule.index(), b.Rule.index()), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Line, b.Line),
 			cmp.Compare(a.Message, b.Message), slices.Compare(a.Names, b.Names), cmp.Compare(a.Stack, b.Stack))
@@ -94,14 +102,20 @@ func (l *Ledger) Report() Report {
 // Join makes one report of those of several shards. Rules that it does not know are left out.
 func Join(parts []Report) Report {
 	var l Ledger
+	var covered Coverage
 	for _, part := range parts {
+		covered = covered.With(part.Covered)
 		l.Find(slices.DeleteFunc(slices.Clone(part.Findings), func(f Finding) bool { return !f.Rule.Known() })...)
 		l.gaps = append(l.gaps, part.NotChecked...)
 		for _, exposure := range part.Secrets {
 			l.Expose(exposure.State, []Secret{exposure.Secret})
 		}
 	}
-	return l.Report()
+	joined := l.Report()
+	if !covered.Time.IsZero() {
+		joined.Covered = covered
+	}
+	return joined
 }
 
 // index is the rule's place in Rules, or -1.

@@ -27,6 +27,7 @@ type sarifRun struct {
 	Results     []sarifResult     `json:"results"`
 	Properties  struct {
 		Secrets []Exposure `json:"secrets"`
+		Covered Coverage   `json:"covered,omitzero"`
 	} `json:"properties"`
 }
 
@@ -72,7 +73,7 @@ func sarifMessage(text string) sarifText { return sarifText{sarifEscaper.Replace
 // WriteSARIF writes SARIF 2.1.0, with paths from root.
 func (r Report) WriteSARIF(w io.Writer, root string) error {
 	run := sarifRun{Results: []sarifResult{}}
-	run.Tool.Driver.Name, run.Properties.Secrets = "tofuseal", r.Secrets
+	run.Tool.Driver.Name, run.Properties.Secrets, run.Properties.Covered = "tofuseal", r.Secrets, r.Covered
 	for _, rule := range Rules {
 		run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{rule.Rule, sarifText{rule.Title}, sarifText{rule.Remedy}})
 	}

@@ -61,8 +61,9 @@ func (r Report) WriteTable(w io.Writer) error {
 		}),
 		section(w, "FOR\tWHAT TO DO", r.rules(), func(rule Explanation) []string { return []string{string(rule.Rule), rule.Remedy} }),
 	)
+	quoted := func(name string) string { return `"` + plain(name) + `"` }
 	if err == nil {
-		_, err = fmt.Fprintln(w, r.Summary())
+		_, err = fmt.Fprintln(w, strings.Join(append(r.Covered.sentences(quoted), r.Summary()), "\n"))
 	}
 	return err
 }

@@ -41,6 +41,8 @@ type Estate struct {
 	Editor  *configedit.Editor
 	Keyring *encryption.Keyring
 	Cache   *memo.Cache
+	// Stackless are the directories of the patterns that led to no stack, with Scope.SearchesFiles.
+	Stackless []string
 	// Output takes what pull prints.
 	Output io.Writer
 
@@ -96,6 +98,9 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 	e.units = &terragrunt.Loader{Original: e.Editor.Original}
 	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console, Tree: e.units.Tree}
 	e.finder.TakesInput, e.finder.TakesBackups = scope.TakesInput, scope.TakesBackups
+	if scope.SearchesFiles {
+		e.finder.OnNoStack = func(dir string) { e.Stackless = append(e.Stackless, dir) }
+	}
 	e.states = &state.Services{
 		Backends: services.Backends, Backups: store, Effects: e.effects, Cache: e.Cache, Console: e.Console,
 		Kept: state.NewAllowance(options.MemoryBytes), Writes: scope.Writes, LockTimeout: options.LockTimeout,

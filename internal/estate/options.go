@@ -80,6 +80,8 @@ type Scope struct {
 	OneTarget bool
 	// AcceptsFences is set if a state that has moved is no reason to stop.
 	AcceptsFences bool
+	// SearchesFiles is set if a pattern with no stack below it is still worth a run.
+	SearchesFiles bool
 	// AddsWorkspaces lets --workspace name one that the store does not list.
 	AddsWorkspaces bool
 	// TakesInput lets "-" be a target, and TakesBackups a folder of backups.
@@ -97,5 +99,6 @@ func (s Scope) With(other Scope) Scope {
 		AcceptsFences: s.AcceptsFences || other.AcceptsFences, AddsWorkspaces: s.AddsWorkspaces || other.AddsWorkspaces,
 		ChangesAccess: s.ChangesAccess || other.ChangesAccess, At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
 		TakesInput: s.TakesInput || other.TakesInput, TakesBackups: s.TakesBackups || other.TakesBackups,
+		SearchesFiles: s.SearchesFiles || other.SearchesFiles,
 	}
 }

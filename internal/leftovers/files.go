@@ -13,6 +13,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/estate"
 	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/state"
+	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
 // Finder searches the files around a run's stacks. Each is looked at once, however many stacks there are.
@@ -54,6 +55,9 @@ func NewFinder(e *estate.Estate, records []*estate.Record, options Options) *Fin
 	for _, record := range records {
 		f.add(record.Stack)
 	}
+	for _, dir := range e.Stackless {
+		f.addDirectory(targets.Target{Dir: dir})
+	}
 	maps.Copy(f.roots, f.named)
 	return f
 }
@@ -61,10 +65,8 @@ func NewFinder(e *estate.Estate, records []*estate.Record, options Options) *Fin
 func (f *Finder) add(s *estate.Stack) {
 	dir := s.Target.Dir
 	if dir != "" {
-		f.stacks[dir], f.named[cmp.Or(s.Target.Base, dir)], f.roots[s.Target.WorkTree()] = true, true, true
-		if root, inGit := git.Root(dir); inGit {
-			f.repositories[root] = true
-		}
+		f.stacks[dir] = true
+		f.addDirectory(s.Target)
 	}
 	for _, h := range s.All {
 		f.live[h.Location()] = true
@@ -85,6 +87,19 @@ func (f *Finder) add(s *estate.Stack) {
 		}
 	}
 }
+
+func (f *Finder) addDirectory(t targets.Target) {
+	f.named[cmp.Or(t.Base, t.Dir)], f.roots[t.WorkTree()] = true, true
+	if root, inGit := git.Root(t.Dir); inGit {
+		f.repositories[root] = true
+	}
+}
+
+// Roots returns where Scan starts.
+func (f *Finder) Roots() []string { return f.roots.outermost() }
+
+// Repositories returns the work trees whose history ScanGit searches.
+func (f *Finder) Repositories() []string { return slices.Sorted(maps.Keys(f.repositories)) }
 
 // addBackupFiles reaches tofu's backups of a local state, which may lie outside the work tree.
 func (f *Finder) addBackupFiles(h *state.Handle) {

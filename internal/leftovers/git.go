@@ -3,8 +3,6 @@ package leftovers
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/disk"
@@ -30,7 +28,7 @@ func (c *Committed) String() string {
 
 // ScanGit returns the plaintext copies that were ever committed.
 func (f *Finder) ScanGit(ctx context.Context, miss Miss) (found []*Committed) {
-	for _, root := range slices.Sorted(maps.Keys(f.repositories)) {
+	for _, root := range f.Repositories() {
 		byName := map[[2]string]*Committed{}
 		unread, err := audit.ScanGit(ctx, root, f.options.skipped(), func(file audit.File, object string) {
 			claimed, concerned := f.claim(file)

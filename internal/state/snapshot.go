@@ -25,6 +25,8 @@ type Snapshot struct {
 	// MovedTo is set for a fence.
 	MovedTo  string
 	KeyNames []string
+	// Meta is the keys' metadata, by those names.
+	Meta map[string][]byte
 	// Replicated is as in backends.Object.
 	Replicated string
 	Modified   time.Time
@@ -45,7 +47,7 @@ type Content struct {
 func Describe(file *statefile.File, store backends.Traits) Snapshot {
 	return Snapshot{
 		Exists: true, Encrypted: file.Kind == statefile.Envelope, Blank: file.Blank, Tombstone: file.Tombstone,
-		Lineage: file.Lineage, Serial: fence.Serial(file, store), MovedTo: file.MovedTo, KeyNames: file.KeyNames(),
+		Lineage: file.Lineage, Serial: fence.Serial(file, store), MovedTo: file.MovedTo, KeyNames: file.KeyNames(), Meta: file.Meta,
 		Size: int64(len(file.Bytes)),
 	}
 }

@@ -26,6 +26,8 @@ type Finder struct {
 	TakesInput, TakesBackups bool
 	// Tree lists the configuration below a directory.
 	Tree func(ctx context.Context, root string) (*stack.Tree, error)
+	// OnNoStack, if set, hears of a pattern with no stack below it, which is then no error.
+	OnNoStack func(dir string)
 }
 
 // ExpandAll returns each target once. No argument means the working directory.
@@ -149,7 +151,9 @@ func (f Finder) stacksBelow(ctx context.Context, dir string) (targets []Target, 
 			targets = append(targets, Target{Name: nameOf(found), Dir: found, Base: base, Found: true})
 		}
 	}
-	if len(targets) == 0 {
+	if len(targets) == 0 && f.OnNoStack != nil {
+		f.OnNoStack(base)
+	} else if len(targets) == 0 {
 		return nil, fault.New(fault.NotFound, "there is no stack below %s", dir).
 			WithHint("A stack is a directory with a backend block, a local state or a terragrunt.hcl.")
 	}

@@ -24,6 +24,9 @@ func (f Filter) Narrows() bool { return len(f.Include)+len(f.Exclude) > 0 || f.S
 
 // Match applies the patterns.
 func (f Filter) Match(targets []Target) ([]Target, error) {
+	if len(targets) == 0 {
+		return nil, nil
+	}
 	for _, pattern := range slices.Concat(f.Include, f.Exclude) {
 		if !doublestar.ValidatePattern(pattern) {
 			return nil, fault.New(fault.Usage, "%q is not a valid pattern", pattern)

@@ -29,7 +29,7 @@ type Step struct {
 func (Step) Name() string { return "audit" }
 
 // Scope implements steps.Scoped. A fence is something to report, and no reason to stop.
-func (Step) Scope() estate.Scope { return estate.Scope{AcceptsFences: true} }
+func (Step) Scope() estate.Scope { return estate.Scope{AcceptsFences: true, SearchesFiles: true} }
 
 // Validate implements steps.Validator.
 func (step Step) Validate(estate.Options) error {
@@ -66,13 +66,16 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 		}
 	})
 	a.unclaimedSources(s)
+	a.otherLocations(s)
 	return results
 }
 
 // Finish audits the work trees, and fails the run unless the whole audit passes.
 func (step Step) Finish(ctx context.Context, run steps.Run) steps.Summary {
 	a := step.auditorIn(run.Estate)
-	a.workTrees(ctx, step, run.Records)
+	finder := leftovers.NewFinder(run.Estate, run.Records, step.Where)
+	a.workTrees(ctx, step, finder, run.Records)
+	a.unownedStates(ctx, run.Records)
 	a.ledger.Drop(step.Ignore)
 	passes := a.ledger.Passes()
 
@@ -87,6 +90,7 @@ func (step Step) Finish(ctx context.Context, run steps.Run) steps.Summary {
 		}
 	}
 	summary := steps.Summary{Audit: new(a.ledger.Report())}
+	summary.Audit.Covered = a.coverage(ctx, step, finder)
 	if !passes {
 		summary.Rows = report.ForError(step.Name(), fault.New(fault.Findings, "%s", summary.Audit.Summary())).Results
 	}

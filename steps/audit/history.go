@@ -2,11 +2,8 @@ package audit
 
 import (
 	"context"
-	"fmt"
-	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
-	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/leftovers"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
@@ -27,6 +24,7 @@ func (a *auditor) history(ctx context.Context, owner leftovers.Owner, at *state.
 	if err != nil {
 		a.miss(at.String(), err)
 	}
+	a.cover(at, history)
 	for _, b := range leftovers.Unread(history) {
 		if b.Unreadable() {
 			a.find(owner, audit.Finding{
@@ -58,42 +56,4 @@ func (a *auditor) history(ctx context.Context, owner leftovers.Owner, at *state.
 		a.find(owner, f)
 	}
 	return history
-}
-
-// retiredKeys goes by the names of keys, and so asks no key service. A key is
-// retired if the state has been under it and is not now; a recovery key never was.
-func (a *auditor) retiredKeys(ctx context.Context, owner leftovers.Owner, history []*leftovers.OldVersion) {
-	live := owner.State.Snapshot()
-	if !live.Exists || live.Problem != nil {
-		return
-	}
-	retired := map[string]bool{}
-	nameOf := func(keys []string, wasLive bool) string {
-		name := fmt.Sprintf("%q", keys)
-		if retired[name] = retired[name] || wasLive && len(keys) > 0 && !slices.Equal(keys, live.KeyNames); retired[name] {
-			return name
-		}
-		return ""
-	}
-	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string { return nameOf(old.KeyNames, true) }) {
-		a.find(owner, audit.Finding{Rule: audit.RetiredKey, Message: b.String() + " under", Names: b[0].KeyNames, Versions: b.IDs()})
-	}
-	listed, err := owner.State.EarlierBackups(ctx)
-	if err != nil {
-		a.miss(a.estate.BackupRoot(), err)
-	}
-	for _, backup := range listed {
-		nameOf(backup.Keys, backup.Form == backups.AsStored)
-	}
-	findings := map[string]audit.Finding{}
-	for _, backup := range listed {
-		if name := nameOf(backup.Keys, false); name != "" {
-			paths := append(findings[name].Versions, backup.Path)
-			message := audit.Count(len(paths), "backup", "backups") + " under"
-			findings[name] = audit.Finding{Rule: audit.RetiredKey, Message: message, Names: backup.Keys, Versions: paths}
-		}
-	}
-	for _, f := range findings {
-		a.find(owner, f)
-	}
 }

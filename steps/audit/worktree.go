@@ -11,8 +11,10 @@ import (
 )
 
 // workTrees searches the files, git and the configurations.
-func (a *auditor) workTrees(ctx context.Context, step Step, records []*estate.Record) {
-	finder := leftovers.NewFinder(a.estate, records, step.Where)
+func (a *auditor) workTrees(ctx context.Context, step Step, finder *leftovers.Finder, records []*estate.Record) {
+	for _, dir := range a.estate.Stackless {
+		a.ledger.Miss(audit.Gap{Location: disk.Display(dir), Message: "there is no stack below it, so only its files and git were searched"})
+	}
 	for _, file := range finder.Scan(ctx, audit.ForPlaintext(audit.Examine), a.miss) {
 		finding := audit.Finding{Rule: audit.PlaintextFile, Message: string(file.Form)}
 		if file.MovedTo != "" {
@@ -29,7 +31,7 @@ func (a *auditor) workTrees(ctx context.Context, step Step, records []*estate.Re
 	for _, record := range records {
 		switch s := record.Stack; {
 		case s.Config() == nil:
-		case s.Detached() && s.Store != nil && !s.Store.Traits.Local:
+		case s.Detached() && s.Store != nil && !s.Store.Traits.Local && len(finder.Roots()) == 0:
 			a.ledger.Miss(audit.Gap{Location: "the work tree", Message: "a URL has none; name the stack's directory to have its files and git searched"})
 		default:
 			for _, finding := range audit.CheckConfiguration(s.Config(), a.estate.Kinds(), tracked) {

@@ -86,14 +86,14 @@ func TestAuditNamesRetiredKeysAndAsksNoKeyService(t *testing.T) {
 	t.Parallel()
 	stack, _, first := onS3(t, "default")
 	second := aws.NewKey(t)
-	retired := stack.Report(0, "run", "encrypt", "--key", first).Last().Keys
+	stack.Run("run", "encrypt", "--key", first)
 	stack.Run("purge", "--yes", "--backup-key", aws.FakeKey(t).Flag)
 	stack.Run("run", "rotate", "--key", second.Site.Flag)
 	second.Take()
 	var found []string
 	for _, f := range stack.Report(1, "audit").Audit.Findings {
 		found = append(found, fmt.Sprint(f.Rule, ": ", f.Message))
-		assert.Equal(t, retired, f.Names)
+		assert.Equal(t, []string{first}, f.Names)
 	}
 	assert.Equal(t, []string{"retired-key: 1 old copy (version) under", "retired-key: 2 backups under"}, found)
 	assert.Empty(t, second.Take())
