@@ -47,7 +47,7 @@ func TestInteropARetiredKeyAndItsVersionsCanBeDestroyed(t *testing.T) {
 	assert.Contains(t, stack.Expect(1, "retire").Stderr, "the live state needs openbao:transit/"+second.Args.Text("key_name")+"@v1")
 	stack.Run("run", "rotate")
 
-	before := everyCopy(stack)
+	before := everyCopy(stack.With(site.Env{"TOFUSEAL_FROM_KEY": first.Flag}))
 	assert.Contains(t, strings.Join(before, ""), fixtures.Canary+"default-2")
 	stack.Expect(1, "audit")
 	assert.Contains(t, stack.Expect(1, "retire", "--yes").Stderr, "saved.plan")

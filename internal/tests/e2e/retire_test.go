@@ -80,7 +80,7 @@ func TestRetireWaitsForReadersAndTheDefaultBranch(t *testing.T) {
 	repository.Run("run", "rotate", "network")
 
 	said := repository.Expect(1, "retire", "network", "--yes").Stderr
-	assert.Regexp(t, "the configuration in network on .*main still has "+first.Flag, said)
+	assert.Regexp(t, "the configuration in network on HEAD still has "+first.Flag, said)
 	assert.Regexp(t, "the reader at .*web/main.tf.* still has "+first.Flag, said)
 	repository.Commit()
 	repository.Run("retire", "network")
