@@ -36,6 +36,7 @@ func (in *invocation) commands() []*cli.Command {
 		in.retire(),
 		in.audit(),
 		in.status(),
+		in.readers(),
 		in.pull(),
 		in.checkBackend(),
 		in.unlock(),

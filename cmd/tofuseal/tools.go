@@ -11,6 +11,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/pipelines"
 	"github.com/tofuseal/tofuseal/steps/checkbackend"
+	"github.com/tofuseal/tofuseal/steps/readers"
 	"github.com/tofuseal/tofuseal/steps/status"
 	"github.com/tofuseal/tofuseal/steps/unlock"
 )
@@ -45,6 +46,18 @@ func (in *invocation) writeEvidence(r *report.Report) error {
 		return in.print(ci.Defuse, r.WriteCSV)
 	}
 	return in.print(ci.Defuse, r.WriteMarkdown)
+}
+
+func (in *invocation) readers() *cli.Command {
+	var step readers.Step
+	k := &in.options.Keys
+	return in.step(helpers, &step, "check that a stack can open the states that it reads, or give it a key", "tofuseal readers --fix --key aws:alias/network",
+		in.dryRunFlag(), flags{
+			consent("fix", &step.Fix, "give --key to the data sources that need it"),
+			typedOnly(text("key", &k.Key, "the `KEY` of a state that is read: "+keyForms)),
+			typedOnly(text("key-name", &k.KeyName, "the `NAME` that the state's own stack has for its key provider")),
+			typedOnly(list("source", &step.Sources, "work only on the data source with this `NAME`")),
+		})
 }
 
 func (in *invocation) checkBackend() *cli.Command {

@@ -68,6 +68,14 @@ func (m *Method) UnderAnyName() *Method {
 	return &loose
 }
 
+// NamedFor returns the method under the metadata name that a file has, if both have just one.
+func (m *Method) NamedFor(names []string) *Method {
+	if len(names) != 1 || len(m.providers) != 1 {
+		return m
+	}
+	return m.storedAs(names)
+}
+
 // storedAs returns the method with its providers' metadata under those names.
 func (m *Method) storedAs(names []string) *Method {
 	renamed := *m

@@ -28,7 +28,9 @@ func (e *Estate) GroupByState(ctx context.Context, stacks []*Stack) (groups [][]
 		if s.err != nil || s.Detached() {
 			continue
 		}
-		s.twin, seen[backendID(s.Store)] = seen[backendID(s.Store)], true
+		if s.Store != nil {
+			s.twin, seen[backendID(s.Store)] = seen[backendID(s.Store)], true
+		}
 		follows := s.claimStates(ctx, owners)
 		for _, owner := range follows {
 			e.Console.Warn("%s and %s point at the same state. It is handled once, and both configurations are kept in step.", owner.Label(), s.Label())

@@ -41,7 +41,7 @@ func (s *Stack) locate(ctx context.Context) error {
 		list = s.locateDetached
 	}
 	workspaces, err := list(ctx)
-	if err != nil {
+	if err != nil || s.Store == nil {
 		return err
 	}
 	if err := s.readLockFile(); err != nil {
@@ -81,6 +81,9 @@ func (s *Stack) locateDetached(context.Context) (workspaces []string, err error)
 func (s *Stack) locateStack(ctx context.Context) (workspaces []string, err error) {
 	if err := s.LoadConfig(ctx); err != nil {
 		return nil, err
+	}
+	if s.Estate.Scope.NeedsNoState {
+		return nil, nil
 	}
 	if s.Store, err = s.ConfiguredStore(); err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (s *Stack) explain(obstacles []access.Obstacle, users Users, ring *keyring)
 				WithHint("Name that directory as a target too, so that its configuration is kept in step.")
 		default:
 			return fault.New(fault.Readers, "%s uses this state, and could not open %s", user.Name, key).
-				WithHint("Give it that key: `tofuseal readers --fix --key KEY` does, in its directory. --ignore-readers goes on without that.")
+				WithHint("Give it that key: the command `readers --fix --key KEY` does, in its directory. --ignore-readers goes on without that.")
 		}
 	}
 	return waitsForMerge

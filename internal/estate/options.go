@@ -82,6 +82,8 @@ type Scope struct {
 	AcceptsFences bool
 	// SearchesFiles is set if a pattern with no stack below it is still worth a run.
 	SearchesFiles bool
+	// NeedsNoState is set if the step is about a stack's configuration, and not about its own states.
+	NeedsNoState bool
 	// AddsWorkspaces lets --workspace name one that the store does not list.
 	AddsWorkspaces bool
 	// TakesInput lets "-" be a target, and TakesBackups a folder of backups.
@@ -97,8 +99,9 @@ func (s Scope) With(other Scope) Scope {
 	return Scope{
 		Writes: s.Writes || other.Writes, DryRun: s.DryRun || other.DryRun, OneTarget: s.OneTarget || other.OneTarget,
 		AcceptsFences: s.AcceptsFences || other.AcceptsFences, AddsWorkspaces: s.AddsWorkspaces || other.AddsWorkspaces,
-		ChangesAccess: s.ChangesAccess || other.ChangesAccess, At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
 		TakesInput: s.TakesInput || other.TakesInput, TakesBackups: s.TakesBackups || other.TakesBackups,
 		SearchesFiles: s.SearchesFiles || other.SearchesFiles,
+		ChangesAccess: s.ChangesAccess || other.ChangesAccess, NeedsNoState: s.NeedsNoState || other.NeedsNoState,
+		At: cmp.Or(s.At, other.At), To: cmp.Or(s.To, other.To),
 	}
 }

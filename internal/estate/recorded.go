@@ -96,7 +96,7 @@ func (e *Estate) foreignReaders(ctx context.Context, at place) (unknowns []Unkno
 		if read.IsAt(at.asRead()) {
 			unknowns = append(unknowns, Unknown{
 				Position: read.in, Cause: "this state belongs to no stack here, and its data source " + read.Name + " reads yours",
-				Remedy: "In the repository of that state, run `tofuseal readers --fix --key KEY` and merge the edit.",
+				Remedy: "In the repository of that state, run tofuseal's `readers --fix --key KEY` and merge the edit.",
 			})
 		}
 	}

@@ -33,7 +33,7 @@ func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.I
 	if inputs = environments.Shared(e.Options.Inputs); t.Found {
 		inputs = inputs.AmongMany(t.Dir, e.states.Backends)
 	}
-	inputs.Backends = e.states.Backends
+	inputs.Backends, inputs.Secrets = e.states.Backends, e.Editor.Secrets
 	inputs.IsShared = func(path string) bool {
 		tree, err := e.Tree(t.WorkTree())
 		return err == nil && len(tree.Sharers(path)) > 1

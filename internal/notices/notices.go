@@ -103,7 +103,7 @@ func printForOtherRepositories(e *estate.Estate, concerned []*estate.Record) {
 		names[0] = "this one"
 	}
 	e.Console.Say("\nStacks in other repositories that read %s need this in their encryption block before the states are written, "+
-		"with their data source's name for NAME:\n\n%s\n%s", report.Some(names), blocks[0], others)
+		"with their data source's name for NAME. The command `readers --fix --key KEY` adds it there.\n\n%s\n%s", report.Some(names), blocks[0], others)
 }
 
 func isFailure(row *report.Result) bool {

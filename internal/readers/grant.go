@@ -27,13 +27,18 @@ type Outcome struct {
 // Grant edits, in draft, each reader of the states so that it opens whatever
 // their chains write. A reader that cannot be edited is left as it is.
 func (x *Index) Grant(draft *stack.Files, states ...State) []Outcome {
-	return x.edit(draft, states, false)
+	return x.edit(draft, x.Of(states...), states, false)
+}
+
+// GrantIn is Grant for the reader in one directory.
+func (x *Index) GrantIn(draft *stack.Files, dir string, states ...State) []Outcome {
+	return x.edit(draft, slices.DeleteFunc(x.Of(states...), func(read Read) bool { return read.Stack != dir }), states, false)
 }
 
 // Settle is Grant for states that need nothing but their chains any more. An
 // entry loses every method that none of the states it serves needs.
 func (x *Index) Settle(draft *stack.Files, states ...State) []Outcome {
-	return x.edit(draft, states, true)
+	return x.edit(draft, x.Of(states...), states, true)
 }
 
 // WillSettle announces states, so that a method which they share is not said to stay for their sake.
@@ -45,7 +50,7 @@ func (x *Index) WillSettle(states ...State) {
 	}
 }
 
-func (x *Index) edit(draft *stack.Files, states []State, settled bool) (outcomes []Outcome) {
+func (x *Index) edit(draft *stack.Files, reads []Read, states []State, settled bool) (outcomes []Outcome) {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	for _, state := range states {
@@ -53,7 +58,7 @@ func (x *Index) edit(draft *stack.Files, states []State, settled bool) (outcomes
 			x.settled[state.Location] = state.Chain
 		}
 	}
-	for _, read := range slices.CompactFunc(x.Of(states...), func(a, b Read) bool { return a.Stack == b.Stack }) {
+	for _, read := range slices.CompactFunc(reads, func(a, b Read) bool { return a.Stack == b.Stack }) {
 		outcome, trial := Outcome{Dir: read.Stack}, draft.Draft()
 		if err := x.grant(trial, x.readers[read.Stack], states, settled, &outcome); err != nil {
 			outcome.Err = refusal(read, err)

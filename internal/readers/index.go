@@ -172,6 +172,15 @@ func (x *Index) Of(states ...State) (reads []Read) {
 	return reads
 }
 
+// In returns what the stack in a directory reads in one environment, and where it reads what is not known.
+func (x *Index) In(dir, environment string) (reads []Read, unresolved []Unresolved) {
+	r := x.readers[dir]
+	if r == nil {
+		return nil, nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.reads), func(read Read) bool { return r.variants[read.variant].Environment != environment }), r.unresolved
+}
+
 // Workspaces returns those that any data source names.
 func (x *Index) Workspaces() []string { return x.workspaces }
 

@@ -78,12 +78,19 @@ func (s *Stack) manualEdit(obstacle string, desired DesiredEncryption, undeclare
 	hint := "Make the encryption configuration say this, then run the same command again:\n\n" + desired.Text(s.Encryption)
 	if s.Wrapped() {
 		hint += "\n\n" + s.wrapperHint()
+	} else if value, secrets := s.environmentValue(desired); value != "" && !slices.ContainsFunc(desired.Add, withholds) {
+		hint = "Set " + encryptionVariable + " to this wherever tofu runs, then run the same command again:\n\n" + value
+		if len(secrets) > 0 {
+			hint += "\n\nNo secret is printed. Put yours back in place of var." + strings.Join(secrets, " and var.") + ", or declare and set those."
+		}
 	}
 	if len(undeclared) > 0 {
 		hint += "\n\nDeclare as sensitive variables: " + strings.Join(undeclared, ", ")
 	}
 	return fault.New(fault.ManualEdit, "tofuseal does not edit this encryption configuration: %s", obstacle).WithHint("%s", hint)
 }
+
+func withholds(spec encryption.MethodSpec) bool { return len(spec.Withheld) > 0 }
 
 // host is the document whose encryption block takes new blocks.
 func (e *editor) host() *document {

@@ -32,6 +32,8 @@ type Inputs struct {
 	AssumeTofu bool
 	// Backends tells which arguments make a location. Without it, all of them do.
 	Backends backends.Table
+	// Secrets are the arguments whose values no message shows.
+	Secrets []string
 
 	// amongMany is set where the inputs are meant for many stacks.
 	amongMany bool
