@@ -3,6 +3,7 @@ package sweep
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -30,8 +31,8 @@ var retirements = []scenario{
 			w.configure(newKey, oldKey)
 			w.mustRun("run rotate", flags{})
 			w.retirable = w.copiesThatOpenWith(newKey, oldKey)
-			if w.store.Type == "gcs" {
-				return flags{Yes: true, From: w.store.URL} // Only the old block knew the fake's endpoint.
+			if slices.Contains([]string{"gcs", "pg", "kubernetes"}, w.store.Type) {
+				return flags{Yes: true, From: w.write("source.hcl", w.store.Block())} // Only the old block knew how to reach it.
 			}
 			return flags{Yes: true}
 		}},
