@@ -220,9 +220,9 @@ func (edit *backendEdit) save() error {
 	for _, m := range edit.members {
 		m.results.NoteEdit("backend edited")
 	}
-	next := "Commit the configuration, and run `tofu init -reconfigure` in every checkout."
+	next := "With the new backend, every checkout needs `tofu init -reconfigure`."
 	if edit.removesBlock {
-		next = "Commit the configuration. In every checkout, delete .terraform/terraform.tfstate, " +
+		next = "In every checkout, delete .terraform/terraform.tfstate, " +
 			"where tofu remembers the old backend, and run `tofu init`."
 	}
 	if first.Estate.Touched() {

@@ -15,12 +15,15 @@ import (
 // listing shows no more. No lock prevents that, and the edited backend would hide them.
 func (m *migration) moveLatecomers(ctx context.Context) error {
 	s := m.stack
-	if s.Detached() || m.KeepSource || m.destination == nil || len(s.Estate.Options.Workspaces) > 0 {
+	if s.Detached() || m.KeepSource || m.destination == nil {
 		return nil
+	}
+	if len(s.Estate.Options.Workspaces) > 0 {
+		return m.checkNoLatecomers(ctx)
 	}
 	sources := []*state.Store{s.Store}
 	if estate.SameBackend(s.Store, m.destination) {
-		sources = m.formerStores(ctx)
+		sources = m.formerStores(ctx, m.moves[0].from)
 	}
 	for _, source := range sources {
 		for {
@@ -48,6 +51,23 @@ func (m *migration) moveLatecomers(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkNoLatecomers is for a run with --workspace, which moves no other and must not hide one either.
+func (m *migration) checkNoLatecomers(ctx context.Context) error {
+	if !m.edits {
+		return nil
+	}
+	late, err := m.latecomers(ctx, m.stack.Store)
+	for _, mv := range late {
+		if snapshot := mv.from.Snapshot(); snapshot.MovedTo == "" && !snapshot.Vacant() {
+			return errLeftBehind([]*state.Handle{mv.from})
+		}
+	}
+	if fault.Is(err, fault.PermissionDenied) {
+		return nil // A login that may not list names the workspaces itself.
+	}
+	return err
 }
 
 // latecomers returns a move for each live state in source that has none yet, and for each fence that a reader still names.
@@ -92,9 +112,9 @@ func (m *migration) latecomers(ctx context.Context, source *state.Store) (late [
 
 // formerStores returns the backends that the stack is known to have left, where an outdated checkout can still create a
 // workspace. A fence that names one of its states proves that. One that cannot be reached is named, since it may be gone.
-func (m *migration) formerStores(ctx context.Context) (stores []*state.Store) {
+func (m *migration) formerStores(ctx context.Context, of *state.Handle) (stores []*state.Store) {
 	s := m.stack
-	for _, former := range s.FormerStates(ctx, m.moves[0].from) {
+	for _, former := range s.FormerStates(ctx, of) {
 		isKnown := func(store *state.Store) bool { return estate.SameBackend(store, former.Store) }
 		if isKnown(s.Store) || slices.ContainsFunc(stores, isKnown) {
 			continue

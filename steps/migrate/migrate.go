@@ -88,7 +88,7 @@ func (m *migration) observe(ctx context.Context) (err error) {
 	if len(present) == 0 {
 		return nil
 	}
-	if err := m.plan(present); err != nil {
+	if err := m.plan(ctx, present); err != nil {
 		return err
 	}
 	if err := m.planSettings(ctx); err != nil {

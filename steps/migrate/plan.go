@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -38,7 +39,7 @@ func (mv *move) changesKey() bool {
 }
 
 // plan pairs each state with its place at the destination.
-func (m *migration) plan(present []*state.Handle) (err error) {
+func (m *migration) plan(ctx context.Context, present []*state.Handle) (err error) {
 	if m.configured = m.stack.Store; m.From != "" {
 		if m.configured, err = m.stack.ConfiguredStore(); err != nil {
 			return err
@@ -55,6 +56,11 @@ func (m *migration) plan(present []*state.Handle) (err error) {
 	}
 	if only != "" && m.ToWorkspace != "" && only != m.ToWorkspace && !m.destination.Traits.FencedByLock {
 		return fault.New(fault.Usage, "--to names the workspace %q, and --to-workspace %q", only, m.ToWorkspace)
+	}
+	if only == "" {
+		if err := m.findRename(ctx, present[0]); err != nil {
+			return err
+		}
 	}
 	taken := map[string]bool{}
 	for _, from := range present {

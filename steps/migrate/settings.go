@@ -88,8 +88,8 @@ func (m *migration) rewrite(ctx context.Context, mv *move, row *report.Result) e
 	}
 	if err == nil {
 		row.Outcome = report.Changed
-		m.stack.Estate.Console.SayOnce("Old versions stay under the old storage key, and so does whatever an outdated checkout writes. " +
-			"Keep that key until the new settings are merged.")
+		m.stack.Estate.Console.SayOnce("Old versions keep the old settings, and so does whatever an outdated checkout writes. " +
+			"Keep an old storage key until everybody has the new one.")
 	}
 	return err
 }

@@ -57,10 +57,14 @@ func (m *migration) planEdit(ctx context.Context) {
 	default:
 		left := m.leftBehind(ctx)
 		if m.edits = len(left) == 0; !m.edits && !m.KeepSource {
-			m.unfinished = fault.New(fault.OtherLocations, "the backend was not edited, since the source still has the workspaces %s", state.Names(left)).
-				WithHint("Until it is, tofu stops at the fence in those that have moved. Run the same command without --workspace.")
+			m.unfinished = errLeftBehind(left)
 		}
 	}
+}
+
+func errLeftBehind(left []*state.Handle) error {
+	return fault.New(fault.OtherLocations, "the backend was not edited, since the source still has the workspaces %s", state.Names(left)).
+		WithHint("Until it is, tofu stops at the fence in those that have moved. Run the same command without --workspace.")
 }
 
 // filesName reports whether the files name a store already, and only what "tofu init" saved is behind.

@@ -341,3 +341,20 @@ func TestAWholeOrganizationLeavesHCP(t *testing.T) {
 		assert.Equal(t, cli.Payload(name, 1), string(to.Get(name+".tfstate")))
 	}
 }
+
+func TestAURLRenamesUnderTheBlocksOwnPrefix(t *testing.T) {
+	t.Parallel()
+	bucket := lockedBucket(t)
+	stack := cli.NewStack(t, aws.With(bucket.Store, map[string]string{"workspace_key_prefix": "ws"})).Seed("dev")
+	block, root := stack.Read("backend.tf"), "s3://"+bucket.Name()+"/"
+	stack.Report(0, "migrate", "--workspace", "dev", "--to", root+"ws/test/"+aws.StateKey)
+	assert.Equal(t, cli.Payload("dev", 1), stack.Run("pull", "--workspace", "test"))
+
+	toDefault := []string{"migrate", "--workspace", "test", "--to", root + aws.StateKey}
+	assert.Contains(t, stack.Report(2, toDefault...).Last().Hint, "--to-workspace default")
+	stack.Report(0, append(toDefault, "--to-workspace", "default")...)
+	stack.Report(0, "migrate", "--workspace", "default", "--to-workspace", "test")
+	stack.Report(0, toDefault...)
+	assert.Equal(t, cli.Payload("dev", 1), stack.Run("pull"))
+	assert.Equal(t, block, stack.Read("backend.tf"))
+}
