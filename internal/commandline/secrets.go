@@ -51,7 +51,7 @@ func (l *Line) wholeURL(word string) (whole string, ok bool) {
 	}
 	for _, candidate := range typed {
 		bare := backends.Redact(candidate)
-		if bare == candidate || bare != shown && !(strings.HasSuffix(bare, "/") && strings.HasPrefix(shown, bare)) {
+		if bare == candidate || bare != shown && (!strings.HasSuffix(bare, "/") || !strings.HasPrefix(shown, bare)) {
 			continue
 		}
 		if u, err := url.Parse(candidate); err != nil || u.User != nil || u.Fragment != "" || !isPublicQuery(u.RawQuery) {

@@ -229,7 +229,7 @@ func (r *Result) keyNames(withVersion string) string {
 	for _, key := range r.Keys {
 		name := cmp.Or(r.KeyIDs[key], strings.TrimPrefix(key, "key_provider."))
 		// In AWS, the version is the key that an alias stands for, which the ARN has already.
-		if version := r.KeyVersions[key]; version != "" && !(strings.HasPrefix(name, "arn:") && strings.HasSuffix(name, version)) {
+		if version := r.KeyVersions[key]; version != "" && (!strings.HasPrefix(name, "arn:") || !strings.HasSuffix(name, version)) {
 			name = fmt.Sprintf(withVersion, name, version)
 		}
 		names = append(names, name)

@@ -63,7 +63,7 @@ func describeContent(ctx context.Context, h *state.Handle) (string, error) {
 	form := "plaintext"
 	switch {
 	case live.Problem != nil:
-		return "damaged", nil
+		return "damaged", nil //nolint:nilerr // That is the finding.
 	case live.Encrypted && given.Key == nil && len(given.From) == 0:
 		return "encrypted; with --from-key its resources are counted", nil
 	case live.Encrypted:

@@ -25,7 +25,9 @@ import (
 func bucketOf(store site.Store) string { return store.Args.Text("bucket") }
 
 // samePlace is the URL that keeps an s3 store's states where they are, with that query.
-func samePlace(store site.Store, query string) string { return "s3://" + bucketOf(store) + "/{key}?" + query }
+func samePlace(store site.Store, query string) string {
+	return "s3://" + bucketOf(store) + "/{key}?" + query
+}
 
 // blockWithout is a partial backend block.
 func blockWithout(store site.Store, names ...string) string {
@@ -222,7 +224,9 @@ func TestANewKMSKeyRewritesEveryObject(t *testing.T) {
 
 func TestANewCustomerKeyRewritesAndWaitsToBeSet(t *testing.T) {
 	t.Parallel()
-	keyOf := func(letter string) string { return base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, 32))) }
+	keyOf := func(letter string) string {
+		return base64.StdEncoding.EncodeToString([]byte(strings.Repeat(letter, 32)))
+	}
 	for _, c := range []struct {
 		store              site.Store
 		argument, variable string
