@@ -129,7 +129,7 @@ func (c *Console) take(from *[]message) (texts []string) {
 		slices.SortFunc(alike, func(a, b message) int { return strings.Compare(a.subject, b.subject) })
 		text := alike[0].text
 		if subjects := fold.Distinct(alike, func(m message) string { return m.subject }); len(subjects) > 1 {
-			text = strings.TrimSuffix(text, "\n") + "\n  The same goes for " + fold.Some(subjects[1:]) + "."
+			text = strings.TrimSuffix(text, "\n") + "\n" + fold.Likewise + fold.Some(subjects[1:]) + "."
 		}
 		texts = append(texts, text)
 	}

@@ -60,6 +60,9 @@ func isAlphanumeric(text string, i int) bool {
 	return i >= 0 && i < len(text) && !notInIdentifiers.MatchString(text[i:i+1])
 }
 
+// Likewise comes between a message and the other subjects that it holds for.
+const Likewise = "  The same goes for "
+
 const namesShown = 5
 
 // Some lists the first few names, and counts the rest.

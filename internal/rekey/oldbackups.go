@@ -22,6 +22,8 @@ func nameBackupsOfDroppedKeys(ctx context.Context, s *estate.Stack, notices *ato
 	}
 	switch {
 	case len(paths) == 0:
+	case s.Estate.Console.Brief():
+		s.Estate.Console.Warn("%s: some backups need a key that has left the configuration. Keep it until `tofuseal retire --yes` has passed.", s.Name())
 	case notices.Add(1) > noticesShown:
 		s.Estate.Console.SayOnce("Backups of more stacks also need the old key. `tofuseal retire ./...` lists them.")
 	default:

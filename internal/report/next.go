@@ -100,8 +100,11 @@ func (r *Report) completeWarning(warning string) string {
 	if !suggestion.MatchString(warning) {
 		return warning
 	}
+	first := strings.TrimSuffix(strings.Fields(warning)[0], ":")
 	named := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool {
-		return !strings.HasPrefix(warning, result.Stack+" ") && !fold.HasWord(warning, result.locationText())
+		// A folded warning names only a few of its stacks.
+		return !strings.Contains(warning, fold.Likewise) && first != result.Stack &&
+			!fold.HasWord(warning, result.locationText())
 	})
 	if len(named) == 0 {
 		return warning

@@ -34,13 +34,15 @@ func (r *Report) byStack() [][]*Result {
 func (r *Report) WriteProblems(w io.Writer) {
 	stopped := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool { return !result.Stopped() || result.Reason == fault.Findings })
 	slices.SortStableFunc(stopped, byOutcome)
-	for _, advised := range fold.Groups(stopped, func(result *Result) string { return cmp.Or(result.Hint, result.Message) }) {
+	r.eachVariant(w, stopped, func(result *Result) string { return cmp.Or(result.Hint, result.Message) }, func(advised []*Result) {
 		fmt.Fprintln(w)
-		r.writeMessages(w, advised)
+		r.eachVariant(w, advised, func(result *Result) string { return result.Message }, func(same []*Result) {
+			fmt.Fprintf(w, "%s: %s\n", r.View.Messages.Paint(same[0].Outcome.colour(), r.subjectsOf(same)), Lines(same[0].Message))
+		})
 		if hint := advised[0].Hint; hint != "" {
 			fmt.Fprintln(w, Lines(r.completeIn(hint, advised)))
 		}
-	}
+	})
 	for i, warning := range r.Warnings {
 		if i == 0 {
 			fmt.Fprintln(w)
@@ -54,20 +56,16 @@ func (r *Report) WriteProblems(w io.Writer) {
 
 func byOutcome(a, b *Result) int { return cmp.Compare(a.Outcome, b.Outcome) }
 
-// writeMessages gives a brief report one example of many messages that differ only in their stack's names.
-func (r *Report) writeMessages(w io.Writer, results []*Result) {
-	messageOf := func(result *Result) string { return result.Message }
-	write := func(same []*Result) {
-		fmt.Fprintf(w, "%s: %s\n", r.View.Messages.Paint(same[0].Outcome.colour(), r.subjectsOf(same)), Lines(same[0].Message))
-	}
-	for _, alike := range fold.Groups(results, func(result *Result) string { return result.pattern(result.Message) }) {
-		variants := fold.Groups(alike, messageOf)
-		if r.View.Brief && len(variants) > namesTyped {
-			write(variants[0])
-			fmt.Fprintf(w, "  The same goes for %s.\n", r.subjectsOf(slices.Concat(variants[1:]...)))
+// eachVariant calls write for the results that have each text. A brief report
+// gets one example of many texts that differ only in their stack's names.
+func (r *Report) eachVariant(w io.Writer, results []*Result, textOf func(*Result) string, write func([]*Result)) {
+	for _, alike := range fold.Groups(fold.Groups(results, textOf), func(same []*Result) string { return same[0].pattern(textOf(same[0])) }) {
+		if r.View.Brief && len(alike) > namesTyped {
+			write(alike[0])
+			fmt.Fprintf(w, "%s%s.\n", fold.Likewise, r.subjectsOf(slices.Concat(alike[1:]...)))
 			continue
 		}
-		for _, same := range variants {
+		for _, same := range alike {
 			write(same)
 		}
 	}

@@ -149,8 +149,16 @@ func (r *Report) folded(results []*Result, limit int) (rows [][]*Result) {
 // tableRows gives a brief chain over several stacks one row for each state: the
 // step that stopped it, or else the outcome of them all and the names of those that changed something.
 func (r *Report) tableRows() (rows []*Result) {
-	if !r.View.Brief || len(r.byStack()) < 2 || !strings.HasPrefix(r.Command, "run ") {
+	if !strings.HasPrefix(r.Command, "run ") {
 		return r.Results
+	}
+	if !r.View.Brief || len(r.byStack()) < 2 {
+		// Only some steps learn the real key, and one key must not look like two.
+		for _, result := range r.Results {
+			rows = append(rows, new(*result))
+			rows[len(rows)-1].KeyIDs = nil
+		}
+		return rows
 	}
 	for _, steps := range fold.Groups(r.Results, func(result *Result) [3]string { return [3]string{result.Stack, result.Environment, result.Workspace} }) {
 		row := *steps[len(steps)-1]
@@ -228,8 +236,7 @@ func (r *Result) keyNames(withVersion string) string {
 	var names []string
 	for _, key := range r.Keys {
 		name := cmp.Or(r.KeyIDs[key], strings.TrimPrefix(key, "key_provider."))
-		// In AWS, the version is the key that an alias stands for, which the ARN has already.
-		if version := r.KeyVersions[key]; version != "" && (!strings.HasPrefix(name, "arn:") || !strings.HasSuffix(name, version)) {
+		if version := r.KeyVersions[key]; version != "" {
 			name = fmt.Sprintf(withVersion, name, version)
 		}
 		names = append(names, name)

@@ -103,6 +103,7 @@ func TestALockWithNoRecordIsShownAndFreedByItsName(t *testing.T) {
 		bucket.Put(name, []byte(content))
 		assert.Equal(t, name, stack.Report(1, "status", "./...").Results[0].Lock.ID, "the state was never written")
 		assert.Contains(t, stack.Expect(1, "status").Stdout, name)
+		assert.Contains(t, stack.Expect(1, "status", aws.At(bucket.Store, "").URL).Stdout, name)
 		assert.Equal(t, []string{"failed locked"}, stack.Report(1, "unlock", "other").Outcomes())
 		assert.Equal(t, []string{"changed"}, stack.Report(0, "unlock", name).Outcomes())
 		assert.Equal(t, report.LockFree, stack.Report(1, "status").Last().LockStatus)
