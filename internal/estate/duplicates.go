@@ -61,7 +61,7 @@ func (s *Stack) claimStates(ctx context.Context, owners map[backups.StateID]*Sta
 			continue
 		}
 		s.duplicates[h] = owner.Label()
-		if sameBackend(s.Store, owner.Store) || s.Estate.mayExist(ctx, h) {
+		if SameBackend(s.Store, owner.Store) || s.Estate.mayExist(ctx, h) {
 			follows = append(follows, owner)
 			s.follows = cmp.Or(owner.follows, &owner.Target)
 		}

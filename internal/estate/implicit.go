@@ -18,11 +18,11 @@ func (s *Stack) implicitStore() (*state.Store, error) {
 // IsImplicit reports whether a store is the one that the stack has with no backend block.
 func (s *Stack) IsImplicit(store *state.Store) bool {
 	implicit, err := s.implicitStore()
-	return err == nil && sameBackend(implicit, store)
+	return err == nil && SameBackend(implicit, store)
 }
 
-// sameBackend reports whether two stores keep every workspace in the same place.
-func sameBackend(a, b *state.Store) bool { return backendID(a) == backendID(b) }
+// SameBackend reports whether two stores keep every workspace in the same place.
+func SameBackend(a, b *state.Store) bool { return backendID(a) == backendID(b) }
 
 // backendID is equal for stores that keep every workspace in the same place.
 func backendID(store *state.Store) (id [2]backups.StateID) {

@@ -220,9 +220,6 @@ func (s *Stack) inheritFrom(like *state.Store, address backends.Address, keepLog
 	return store
 }
 
-// SameBackend reports whether two stores keep every workspace in the same place.
-func SameBackend(a, b *state.Store) bool { return sameBackend(a, b) }
-
 // Reopen returns a store with other settings. alternate is as in backends.Settings.
 func (s *Stack) Reopen(store *state.Store, args, alternate hclargs.Values) (*state.Store, error) {
 	config := store.Config

@@ -20,6 +20,7 @@ import (
 	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
 	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/fixtures/harness/tree"
 )
 
 func bucketOf(store site.Store) string { return store.Args.Text("bucket") }
@@ -361,4 +362,22 @@ func TestAURLRenamesUnderTheBlocksOwnPrefix(t *testing.T) {
 	stack.Report(0, toDefault...)
 	assert.Equal(t, cli.Payload("dev", 1), stack.Run("pull"))
 	assert.Equal(t, block, stack.Read("backend.tf"))
+}
+
+func TestStacksThatLinkToOneBlockMoveTogether(t *testing.T) {
+	t.Parallel()
+	old, next := lockedBucket(t), lockedBucket(t)
+	block := strings.Replace(blockWithout(old.Store), `"`+aws.StateKey+`"`, "basename(path.cwd)", 1)
+	repo := cli.New(t, old.Store.Env)
+	tree.Files{"common/backend.tf": block, "a/backend.tf": tree.Link("../common/backend.tf"), "b/backend.tf": tree.Link("../common/backend.tf")}.Write(t, repo.Dir)
+	old.Put("a", []byte(cli.Payload("a", 1)))
+	old.Put("b", []byte("damaged"))
+	repo.Commit()
+	command := []string{"run", "migrate", "./...", "--to", "s3://" + next.Name() + "/{key}"}
+	assert.Equal(t, []string{"waiting other-locations"}, repo.Report(1, command...).Outcomes("migrate"))
+	assert.Empty(t, liveIn(next))
+
+	old.Put("b", []byte(cli.Payload("b", 1)))
+	repo.Report(0, command...)
+	assert.Equal(t, strings.Replace(block, old.Name(), next.Name(), 1), repo.Read("common/backend.tf"))
 }
