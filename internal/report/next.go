@@ -24,6 +24,8 @@ func (r *Report) next(causes []*Result) string {
 	again := r.again(nil) + "."
 	onlyFailures := !slices.ContainsFunc(causes, func(result *Result) bool { return result.Outcome != Failed })
 	switch {
+	case r.Command == "retire" && len(causes) == 0:
+		return "" // Its verdict has said that.
 	case waitsFor(fault.Interrupted) && has(Failed) && len(causes) > namesTyped:
 		return again
 	case has(Failed) && onlyFailures && len(causes) <= namesTyped && !r.Edited && r.Command != "unlock" && r.Command != "retire":

@@ -130,6 +130,8 @@ func (r *Report) headline(total, stopped, wouldChange int) string {
 		return fmt.Sprintf("%d of %d %s need attention.", stopped, total, noun)
 	case wouldChange > 0:
 		return fmt.Sprintf("%d of %d %s would change.", wouldChange, total, noun)
+	case r.Err() != nil:
+		return fmt.Sprintf("The %d %s are in order, but the run is not done.", total, noun)
 	case noun == "backups":
 		return fmt.Sprintf("All %d backups open.", total)
 	}

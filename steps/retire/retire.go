@@ -158,7 +158,7 @@ func (r *run) verdict(rows []*report.Result) *report.Result {
 	switch {
 	case listed:
 		verdict.Stop(fault.New(fault.OldKey, "copies still need %s", what).
-			WithHint("Destroy no key yet. With --yes, the copies that are listed as would-change are moved to a key that stays."))
+			WithHint("Destroy no key yet. Add --yes to the same command to move what is listed as would-change to a key that stays."))
 	case len(stopped) > 0 && !slices.ContainsFunc(stopped, func(row *report.Result) bool { return row.Reason != fault.Locked }):
 		verdict.Stop(fault.New(fault.Locked, "a lock is in the way").WithHint("Destroy no key yet."))
 	case len(stopped) > 0:

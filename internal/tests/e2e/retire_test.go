@@ -41,6 +41,7 @@ func TestRetireIsNotFooledByAMistypedPassphrase(t *testing.T) {
 	stack.Run("run", "rotate", "--key", "passphrase:new")
 	mistyped := stack.With(site.Env{"TF_VAR_old": "not the passphrase at all"})
 	assert.Contains(t, mistyped.Expect(1, "retire", "--old-key", "passphrase:old").Stderr, "cannot tell the key of")
+	assert.Contains(t, stack.Expect(1, "retire", "--old-key", "passphrase:old").Stderr, "Add --yes to the same command")
 	stack.Run("retire", "--yes", "--old-key", "passphrase:old")
 	stack.With(site.Env{"TF_VAR_old": ""}).Run("retire")
 	stack.AssertNoSecret()
