@@ -84,6 +84,7 @@ func (e *Estate) versionOf(ctx context.Context, root string, b *git.Branch) (*ve
 
 // Close removes the run's temporary files.
 func (e *Estate) Close() {
+	e.units.Close()
 	for dir := range e.temporary.Range {
 		_ = os.RemoveAll(dir.(string))
 	}

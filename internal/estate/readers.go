@@ -39,6 +39,7 @@ func (e *Estate) indexReaders(ctx context.Context, v *version) (*readers.Index, 
 	}
 	if e.Scope.ChangesAccess {
 		tools.Records = e.recordedReads
+		e.units.Expect(tree.FetchingUnits())
 	}
 	return readers.Build(ctx, tree, v.files, tools), ctx.Err()
 }

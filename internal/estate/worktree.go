@@ -40,7 +40,9 @@ func (e *Estate) inputsOf(ctx context.Context, t targets.Target) (inputs stack.I
 	}
 	if stack.IsUnit(t.Dir) || stack.HasStackFile(t.Dir) {
 		ownKey := strings.Contains(e.Options.Keys.Key, targets.StackPlaceholder)
-		inputs.Generated, err = e.units.Load(ctx, terragrunt.Unit{Root: t.WorkTree(), Dir: t.Dir, OwnKey: ownKey})
+		inputs.Generated, err = e.units.Load(ctx, terragrunt.Unit{
+			Root: t.WorkTree(), Dir: t.Dir, OwnKey: ownKey, ToEdit: e.Scope.ChangesAccess && e.targetDirs[t.Dir],
+		})
 	}
 	return inputs, err
 }

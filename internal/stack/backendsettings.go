@@ -83,8 +83,8 @@ func (s *Stack) WrittenBackend(files *Files) (Backend, error) {
 
 // BackendFiles returns the real paths of the files that the backend's settings come from.
 func (s *Stack) BackendFiles(files *Files) (paths []string) {
-	if g := s.inputs.Generated; g != nil && g.Backend != nil && strings.Contains(g.Backend.Position, ":") {
-		paths = append(paths, disk.Real(g.Backend.Position[:strings.LastIndex(g.Backend.Position, ":")]))
+	if g := s.inputs.Generated; g != nil && g.BackendFile != "" {
+		return []string{g.BackendFile}
 	}
 	if s.backend == nil {
 		return paths

@@ -174,7 +174,8 @@ func (t *Tree) Mentioning(words ...string) []string {
 
 // FetchingModules returns the stacks that may call a module that is not local.
 func (t *Tree) FetchingModules() []string {
-	return t.having(func(content []byte) bool { return text.ContainsAny(content, "module") && mayFetch(content) })
+	stacks := t.having(func(content []byte) bool { return text.ContainsAny(content, "module") && mayFetch(content) })
+	return slices.Compact(slices.Sorted(slices.Values(append(stacks, t.FetchingUnits()...))))
 }
 
 func (t *Tree) having(match func(content []byte) bool) (stacks []string) {

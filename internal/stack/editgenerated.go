@@ -60,6 +60,8 @@ func (e *editor) saveWrapped(draft *Files) (*Stack, error) {
 		switch file := s.generatedFile(d.path); {
 		case file.Copied:
 			trial.Set(file.Origin, text)
+		case file.Remote:
+			return nil, fault.New(fault.ManualEdit, "it is in %s of the remote source that %s names", filepath.Base(d.path), disk.Display(file.Origin))
 		case file.Origin == "" && disk.Exists(d.path):
 			trial.Set(d.path, text)
 		case file.Origin == "" || file.Template != nil && outline(file.Template) == outline(file.Content):
@@ -125,10 +127,8 @@ func (s *Stack) BackendMove(from Backend, kind backends.Kind, values hclargs.Val
 		return move
 	}
 	move.Changes = hclargs.Values{}
-	for name := range from.Args.With(values) {
-		before, after := from.Args[name], values[name]
-		same := before.IsNull() == after.IsNull() && (before.IsNull() || sameSetting(before, after))
-		if !same && !slices.Contains(withheld, name) {
+	for _, name := range ChangedArgs(from.Args, values) {
+		if !slices.Contains(withheld, name) {
 			move.Changes[name] = public[name]
 		}
 	}

@@ -32,6 +32,8 @@ type Generated struct {
 	Incomplete bool
 	// Backend, if set, completes or replaces the backend block.
 	Backend *Backend
+	// BackendFile is the wrapper's file that says where the states are, if one does.
+	BackendFile string
 	// BackendConfig are the -backend-config values of "tofu init", which outrank Backend.
 	BackendConfig []string
 	// Defaults yield to the process's environment, and Environment outranks it. Both hold NAME=VALUE.
@@ -59,6 +61,8 @@ type GeneratedFile struct {
 	Template []byte
 	// Copied is set if Origin is a configuration file that the wrapper copies as it is.
 	Copied bool
+	// Remote is set if the file was fetched from a source that Origin names.
+	Remote bool
 }
 
 // Wrapper is the program that generates one stack. Its edits leave draft unchanged if they fail.
@@ -94,6 +98,9 @@ func (g *Generated) over(files *Files, dir string) *Files {
 	for name, file := range g.Files {
 		files.Set(filepath.Join(dir, name), file.Content)
 		files.origins[filepath.Join(dir, name)] = file.Origin
+		if file.Remote {
+			files.origins[filepath.Join(dir, name)] = filepath.Join(dir, "(source)", name)
+		}
 	}
 	return files
 }

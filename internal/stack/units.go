@@ -138,6 +138,16 @@ func (t *Tree) MayUse(path string) (dirs []string) {
 	return slices.Compact(dirs)
 }
 
+// FetchingUnits returns the units whose source may be remote.
+func (t *Tree) FetchingUnits() (dirs []string) {
+	for _, path := range t.TerragruntFiles() {
+		if content, _ := text.ReadFile(path); filepath.Base(path) != StackFile && mayFetch(content) {
+			dirs = append(dirs, t.MayUse(path)...)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(dirs))), func(dir string) bool { return t.inCatalog(t.byDir[dir]) })
+}
+
 // terragruntText returns the distinct lines of the Terragrunt files that may name a module.
 func (t *Tree) terragruntText() []byte {
 	var lines []string

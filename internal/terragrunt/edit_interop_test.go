@@ -115,9 +115,10 @@ func (l live) keyName(name, provider string) string {
 func TestInteropARotationKeepsEachUnitsOwnKey(t *testing.T) {
 	heredoc := generateBlock("<<EOF\n" + perAccount + "EOF")
 	for name, files := range map[string]tree.Files{
-		"a heredoc":           {"root.hcl": locals + remote + heredoc},
-		"CRLF":                {"root.hcl": "\ufeff" + strings.ReplaceAll(locals+remote+heredoc, "\n", "\r\n")},
-		"an indented heredoc": {"root.hcl": locals + remote + generateBlock("<<-EOF\n    "+strings.ReplaceAll(perAccount, "\n", "\n    ")+"EOF")},
+		"a heredoc":              {"root.hcl": locals + remote + heredoc},
+		"CRLF":                   {"root.hcl": "\ufeff" + strings.ReplaceAll(locals+remote+heredoc, "\n", "\r\n")},
+		"the original directory": {"root.hcl": strings.Replace(locals, "get_terragrunt_dir", "get_original_terragrunt_dir", 1) + remote + heredoc},
+		"an indented heredoc":    {"root.hcl": locals + remote + generateBlock("<<-EOF\n    "+strings.ReplaceAll(perAccount, "\n", "\n    ")+"EOF")},
 		"the attribute": {"root.hcl": locals + strings.Replace(remote, "  config", "  encryption = {\n key_provider = \"openbao\"\n"+
 			" key_name = \"state-${local.account}\"\n}\n  config", 1)},
 		"a file that is read": {
@@ -230,6 +231,24 @@ func TestInteropOutputsAreFetchedOnlyForTheValueThatIsUsed(t *testing.T) {
 
 	_, err := s.Encryption.Blocks["key_provider.openbao.default"].Args.Evaluate(s.EvalScope("default").Scope, nil)
 	assert.ErrorContains(t, err, "terragrunt render failed", "only now is tofu needed, and there is none")
+}
+
+func TestInteropARemoteSourceIsReadAndNeverEdited(t *testing.T) {
+	module := tree.New(t, tree.Files{"m/main.tf": strings.Replace(perAccount, "${local.account}", "module", 1)})
+	git := programs.Program{T: t, Path: "git", Dir: module, Env: programs.Offline(t.TempDir())}
+	git.Run("init", "-q")
+	git.Run("add", ".")
+	git.Run("commit", "-qm", "Start")
+	l := newLive(t, tree.Files{
+		"root.hcl": locals + remote, "prod/db/terragrunt.hcl": include + "terraform {\n source = \"git::file://" + module + "//m\"\n}\n",
+	})
+	assert.Empty(t, l.load("prod/db").EncryptionFiles(), "a run that only reads fetches nothing")
+	_, err := l.loader.Load(t.Context(), terragrunt.Unit{Root: l.root, Dir: l.path("prod/db"), ToEdit: true})
+	require.NoError(t, err)
+	defer l.loader.Close()
+	assert.Equal(t, "state-module", l.keyName("prod/db", "default"))
+	assert.ErrorContains(t, l.rotate("prod/db", "next"), "main.tf of the remote source")
+	assert.Empty(t, l.draft.Changes())
 }
 
 func TestInteropAFileIsSharedByTheUnitsThatUseIt(t *testing.T) {

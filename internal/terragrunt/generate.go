@@ -37,38 +37,13 @@ func (u *unit) Generate(files *stack.Files) (*stack.Generated, error) {
 	g := generation{u, files, r, &stack.Generated{
 		Wrapper: u, Files: map[string]stack.GeneratedFile{}, SetIn: map[string]string{}, Deferred: map[string]func() (string, error){},
 	}}
+	g.BackendFile = u.backendBlock(files, r).path
 	for _, add := range []func() error{g.addSource, g.addGenerated, g.addRemoteState, g.addInputs, g.addArguments} {
 		if err := add(); err != nil {
 			return nil, err
 		}
 	}
 	return g.Generated, nil
-}
-
-var remoteSource = regexp.MustCompile(`^([a-z0-9]+::|[a-z0-9]{2,}://|git@|github\.com/|gitlab\.com/|bitbucket\.org/)`)
-
-// addSource takes the files of a local module, where the unit has none of the same name.
-func (g generation) addSource() error {
-	source := g.rendered.Terraform.Value.Source
-	if g.Incomplete = remoteSource.MatchString(source); g.Incomplete || source == "" {
-		return nil
-	}
-	g.ModuleDir = disk.Real(disk.From(g.dir, source))
-	names, err := g.files.Names(g.ModuleDir)
-	if err != nil {
-		return fault.New(fault.Config, "the unit's source cannot be read: %w", err)
-	}
-	for _, name := range names {
-		path := filepath.Join(g.ModuleDir, name)
-		if (stack.IsConfigFile(name) || strings.Contains(name, ".tfvars")) && !disk.Exists(filepath.Join(g.dir, name)) {
-			content, err := g.files.Read(path)
-			if err != nil {
-				return fault.New(fault.Config, "%w", err)
-			}
-			g.Files[name] = stack.GeneratedFile{Content: content, Origin: path, Copied: true}
-		}
-	}
-	return nil
 }
 
 func (g generation) addGenerated() error {

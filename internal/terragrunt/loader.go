@@ -27,7 +27,9 @@ type Loader struct {
 	Original *stack.Files
 
 	cache memo.Cache
-	mutex sync.Mutex
+	// downloads maps each remote source that was fetched to its temporary directory.
+	downloads sync.Map
+	mutex     sync.Mutex
 	// groups has, for a unit's directory, the units that are rendered with it.
 	groups map[string][]string
 }
@@ -76,6 +78,8 @@ type Unit struct {
 	Root, Dir string
 	// OwnKey is set if the unit is to get a key that no other has.
 	OwnKey bool
+	// ToEdit is set if the run may change the unit's key or location.
+	ToEdit bool
 }
 
 // Load returns what terragrunt would hand to tofu for a unit.
@@ -96,6 +100,8 @@ type unit struct {
 	ctx context.Context
 	// first is the unit as the run found it.
 	first *rendered
+	// source is the directory of its module, if that is at hand.
+	source string
 	// editable are the real paths of the files that an edit for this unit may change.
 	editable []string
 }
@@ -108,6 +114,7 @@ func (l *Loader) unit(ctx context.Context, name Unit) (_ *unit, err error) {
 	if u.first, err = u.render(nil); err != nil {
 		return nil, err
 	}
+	u.source = u.findSource(name.ToEdit)
 	u.ctx = context.WithoutCancel(ctx) // The stack may outlive the step that loads it.
 	u.editable = []string{u.ownFile()}
 	if u.first.RemoteState.Value != nil {
@@ -193,7 +200,7 @@ func (u *unit) batch(changed edits) []string {
 		}
 	}
 	for chunk := range slices.Chunk(dirs, batchSize) {
-		if slices.Contains(chunk, u.dir) && u.loader.survey(u.root).batches {
+		if slices.Contains(chunk, u.dir) && u.loader.survey(u.root).batches() {
 			return chunk
 		}
 	}
@@ -211,7 +218,7 @@ func (u *unit) renderWhole(changed edits) (*rendered, error) {
 		return all[u.dir], nil
 	}
 	return once(u.ctx, u.loader, r, func() (*rendered, error) {
-		printed, err := render(u.ctx, u.dir, false)
+		printed, err := render(u.ctx, u.dir, nil, false)
 		if err != nil {
 			return nil, err
 		}

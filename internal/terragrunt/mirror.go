@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
@@ -21,7 +22,10 @@ import (
 // follows no link, so it finds only the units that are asked for.
 type mirror struct{ root string }
 
-const unitMarker = "tofuseal_unit_"
+const (
+	unitMarker = "tofuseal_unit_"
+	cacheDir   = ".terragrunt-cache"
+)
 
 // renderInMirror returns the units that terragrunt rendered completely, by directory.
 func (l *Loader) renderInMirror(ctx context.Context, r request) (map[string]*rendered, error) {
@@ -39,7 +43,11 @@ func (l *Loader) renderInMirror(ctx context.Context, r request) (map[string]*ren
 		for slices.ContainsFunc(r.Dirs, func(dir string) bool { return !disk.Within(top, dir) }) {
 			top = filepath.Dir(top)
 		}
-		printed, err := render(ctx, m.path(top), len(r.Dirs) > 1)
+		var env []string
+		if !r.Outputs {
+			env = append(env, withoutTofu)
+		}
+		printed, err := render(ctx, m.path(top), env, len(r.Dirs) > 1)
 		printed.stdout = bytes.ReplaceAll(printed.stdout, []byte(m.root), nil)
 		// A value that still has the mirror's name would be another in the real directory.
 		if bytes.Contains(printed.stdout, []byte(filepath.Base(m.root))) || printed.incomplete() && !r.Outputs {
@@ -72,39 +80,52 @@ func (l *Loader) mirrorFiles(r request) map[string][]byte {
 		if !r.Outputs && strings.HasSuffix(path, ".hcl") {
 			content = withoutOutputs(content)
 		}
+		if len(r.Dirs) > 1 && content != nil {
+			content = bytes.ReplaceAll(content, []byte(originalDir), []byte("get_terragrunt_dir"))
+		}
 		if content != nil {
 			files[path] = content
 		}
 	}
-	// A file that another stack saves from now on has to stay as it was, and may be any that holds a block.
-	for _, path := range slices.Concat(l.survey(r.Root).shared, l.Original.Paths(), slices.Collect(maps.Keys(r.Edits))) {
-		if _, edited := r.Edits[path]; edited || filepath.Base(path) != stack.UnitFile && !stack.IsConfigFile(filepath.Base(path)) && !strings.HasSuffix(path, ".json") {
-			add(path)
-		}
+	// Whatever may be edited is a copy, since another stack may save it while terragrunt runs.
+	saved := slices.DeleteFunc(l.Original.Paths(), func(path string) bool {
+		return filepath.Base(path) == stack.UnitFile || filepath.Base(path) == pins.FileName || stack.IsConfigFile(filepath.Base(path))
+	})
+	dirs := slices.Clone(r.Dirs)
+	for _, path := range slices.Concat(l.survey(r.Root).shared, saved, slices.Collect(maps.Keys(r.Edits))) {
+		add(path)
+		dirs = append(dirs, filepath.Dir(path))
+	}
+	// terragrunt finds the unit of every real directory, and none of them may run tofu.
+	for dir := range withParents(dirs) {
+		add(filepath.Join(dir, stack.UnitFile))
 	}
 	for i, dir := range r.Dirs {
-		for above := filepath.Dir(dir); above != filepath.Dir(above); above = filepath.Dir(above) {
-			if path := filepath.Join(above, stack.UnitFile); files[path] == nil {
-				add(path)
-			}
-		}
-		path := filepath.Join(dir, stack.UnitFile)
-		if add(path); files[path] != nil {
+		if path := filepath.Join(dir, stack.UnitFile); files[path] != nil {
 			files[path] = withMarker(files[path], unitMarker+strconv.Itoa(i), "get_terragrunt_dir()")
 		}
 	}
 	return files
 }
 
+func withParents(dirs []string) map[string]bool {
+	all := map[string]bool{}
+	for _, dir := range dirs {
+		for ; !all[dir]; dir = filepath.Dir(dir) {
+			all[dir] = true
+		}
+	}
+	return all
+}
+
 func (m mirror) path(real string) string { return filepath.Join(m.root, real) }
 
 func (m mirror) fill(files map[string][]byte, units []string) error {
-	dirs := map[string]bool{}
-	for _, path := range slices.Collect(maps.Keys(files)) {
-		for dir := filepath.Dir(path); !dirs[dir]; dir = filepath.Dir(dir) {
-			dirs[dir] = true
-		}
+	var homes []string
+	for path := range files {
+		homes = append(homes, filepath.Dir(path))
 	}
+	dirs := withParents(homes)
 	if slices.ContainsFunc(units, func(dir string) bool { return files[filepath.Join(dir, stack.UnitFile)] == nil }) {
 		return errors.New("the unit is written in JSON")
 	}
@@ -115,7 +136,7 @@ func (m mirror) fill(files map[string][]byte, units []string) error {
 		entries, _ := os.ReadDir(dir) // A parent that cannot be listed is only passed through.
 		for _, entry := range entries {
 			path := filepath.Join(dir, entry.Name())
-			if dirs[path] || files[path] != nil || entry.Name() == ".terragrunt-cache" {
+			if dirs[path] || files[path] != nil || entry.Name() == cacheDir {
 				continue
 			}
 			target := path

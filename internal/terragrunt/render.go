@@ -79,11 +79,14 @@ type extraArguments struct {
 // errorPosition is the only part of terragrunt's errors that cannot hold a secret.
 var errorPosition = regexp.MustCompile(`[\w./\\:-]+\.hcl:\d+`)
 
+// withoutTofu keeps terragrunt from asking tofu for its version at each start.
+const withoutTofu = "TG_NO_AUTO_PROVIDER_CACHE_DIR=true"
+
 // output is what one run of terragrunt printed. It holds secrets.
 type output struct{ stdout, stderr []byte }
 
 // run returns the output also if terragrunt fails.
-func run(ctx context.Context, dir string, arguments ...string) (output, error) {
+func run(ctx context.Context, dir string, env []string, arguments ...string) (output, error) {
 	if err := processes.Acquire(ctx, 1); err != nil {
 		return output{}, err
 	}
@@ -94,6 +97,7 @@ func run(ctx context.Context, dir string, arguments ...string) (output, error) {
 	command := exec.CommandContext(ctx, "terragrunt", slices.Concat(arguments,
 		[]string{"--non-interactive", "--no-color", "--log-level", "warn", "--log-disable=false", "--log-show-abs-paths", "--working-dir", dir})...)
 	command.Dir, command.Stdout, command.Stderr, command.WaitDelay = dir, &stdout, &stderr, time.Second
+	command.Env = append(command.Environ(), env...)
 	err := command.Run()
 	printed := output{stdout.Bytes(), stderr.Bytes()}
 	switch {
@@ -113,8 +117,8 @@ func run(ctx context.Context, dir string, arguments ...string) (output, error) {
 }
 
 // render prints the unit in dir or, with all, every unit below it.
-func render(ctx context.Context, dir string, all bool) (output, error) {
-	return run(ctx, dir, "render", "--json", "--with-metadata", "--write=false", "--no-stack-generate", "--all="+strconv.FormatBool(all))
+func render(ctx context.Context, dir string, env []string, all bool) (output, error) {
+	return run(ctx, dir, env, "render", "--json", "--with-metadata", "--write=false", "--no-stack-generate", "--all="+strconv.FormatBool(all))
 }
 
 // documents returns the rendered units. A run_cmd with no --terragrunt-quiet prints between them.

@@ -118,6 +118,9 @@ func (u *unit) repoint(draft *stack.Files, moves map[string]stack.BackendMove, d
 // members returns the units that get their backend from the file at path. unknown is set if there may be more.
 func (u *unit) members(files *stack.Files, path string, moves map[string]stack.BackendMove, done map[string]bool) (members []member, unknown bool, _ error) {
 	dirs, err := u.users(path)
+	if err != nil {
+		return nil, false, err
+	}
 	for _, dir := range dirs {
 		other, err := u.other(dir)
 		var now view
@@ -145,5 +148,5 @@ func (u *unit) members(files *stack.Files, path string, moves map[string]stack.B
 		}
 		members, done[dir] = append(members, m), true
 	}
-	return members, unknown || !disk.Within(u.root, path), err
+	return members, unknown || !disk.Within(u.root, path), nil
 }

@@ -149,16 +149,16 @@ func (s settings) removal(name string) change {
 // expression returns one for all the members or, failing that, the present one with exceptions for those that move.
 func (s settings) expression(name string, members []member, unknown bool) (string, error) {
 	var table map[string]string
-	var own, parts []string
+	var parts []string
 	var rest string
 	if old := s.values[name]; old != nil {
-		own, table, rest = partsOf(old, s.source)
+		parts, table, rest = partsOf(old, s.source)
 	}
 	// An argument that is new, as with another type of backend, may be made of what the others are made of.
 	for _, other := range slices.Sorted(maps.Keys(s.values)) {
 		more, _, _ := partsOf(s.values[other], s.source)
 		for _, part := range more {
-			if !slices.Contains(parts, part) && (rest == "" || slices.Contains(own, part)) {
+			if rest == "" && !slices.Contains(parts, part) {
 				parts = append(parts, part)
 			}
 		}
@@ -174,6 +174,11 @@ func (s settings) expression(name string, members []member, unknown bool) (strin
 		units = append(units, wanted{value, !value.RawEquals(nullable(m.now.Args[name])), values})
 	}
 	if common, found := commonExpression(parts, units); found && !unknown {
+		// A prefix such as ${get_env("PREFIX", "")} may be empty here, and not for everybody.
+		isSet := func(w wanted) bool { return !w.parts[0].RawEquals(cty.StringVal("")) }
+		if prefix := `"${` + parts[0] + "}"; strings.HasPrefix(rest, prefix) && common[0] == '"' && !slices.ContainsFunc(units, isSet) {
+			return prefix + common[1:], nil
+		}
 		return common, nil
 	}
 	for _, w := range units {

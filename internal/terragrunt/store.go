@@ -61,7 +61,7 @@ func (u *unit) Store(draft *stack.Files, templates map[string][]byte, encrypts b
 	for _, host := range u.hosts() {
 		trial := draft.Draft()
 		if err = u.store(trial, r, host, templates, encrypts); err == nil {
-			err = u.verify(draft, trial, keepsTheRest)
+			err = u.verify(draft, trial)
 		}
 		if err == nil {
 			draft.Take(trial)

@@ -49,7 +49,7 @@ func (l *Loader) generateUnits(ctx context.Context, dir string) error {
 		dir = above
 	}
 	type stackFile string
-	_, err := once(ctx, l, stackFile(dir), func() (output, error) { return run(ctx, dir, "stack", "generate") })
+	_, err := once(ctx, l, stackFile(dir), func() (output, error) { return run(ctx, dir, []string{withoutTofu}, "stack", "generate") })
 	return err
 }
 
@@ -83,12 +83,8 @@ func (l *Loader) keepUsers(ctx context.Context, root, path string, dirs []string
 }
 
 func (u *unit) uses(path string) bool {
-	if source := u.first.Terraform.Value.Source; stack.IsConfigFile(filepath.Base(path)) {
-		home := filepath.Dir(path)
-		return home == u.dir || home == disk.Real(disk.From(u.dir, source)) || disk.Real(filepath.Join(u.dir, filepath.Base(path))) == path ||
-			slices.Contains(u.editable, path)
-	}
-	return slices.Contains(u.editable, path)
+	isIn := func(dir string) bool { return dir != "" && disk.Real(filepath.Join(dir, filepath.Base(path))) == path }
+	return slices.Contains(u.editable, path) || isIn(u.dir) || isIn(u.source)
 }
 
 // users returns the units that get something from the file at path, or that cannot be rendered.
@@ -107,27 +103,34 @@ type survey struct {
 	// shared are the files, other than units' own, that a mirror has to hold a copy of.
 	shared          []string
 	hasDependencies bool
-	// batches is unset if "render --all" would be wrong: it gives get_original_terragrunt_dir() the directory that it starts in.
-	batches bool
+	// usesOriginalDir and readsConfig tell how to get round a fault of "render --all", in which
+	// get_original_terragrunt_dir() is the directory that it starts in.
+	usesOriginalDir, readsConfig bool
 }
+
+const originalDir = "get_original_terragrunt_dir"
+
+// batches reports whether units can be rendered together. Where no file is read, that function has a twin that works.
+func (s survey) batches() bool { return !s.usesOriginalDir || !s.readsConfig }
 
 var (
 	dependencyMark = regexp.MustCompile(`(?m)^\s*"?dependency"?\s*[":\w]`)
-	blockMark      = regexp.MustCompile(`remote_state|generate|dependency`)
+	blockMark      = regexp.MustCompile(`remote_state|generate|dependency|` + originalDir)
 )
 
 func (l *Loader) survey(root string) survey {
 	s, _ := memo.Get(&l.cache, root, func() (survey, error) {
 		tree, err := stack.ScanTree(root)
 		if err != nil {
-			return survey{hasDependencies: true}, nil //nolint:nilerr // Units can still be rendered one by one.
+			return survey{hasDependencies: true, usesOriginalDir: true, readsConfig: true}, nil //nolint:nilerr // Units can still be rendered one by one.
 		}
-		s := survey{batches: true}
+		var s survey
 		for _, path := range tree.TerragruntFiles() {
 			content, _ := text.ReadFile(path)
 			// The units of a stack file may not be there yet.
 			s.hasDependencies = s.hasDependencies || dependencyMark.Match(content) || filepath.Base(path) == stack.StackFile
-			s.batches = s.batches && !bytes.Contains(content, []byte("get_original_terragrunt_dir"))
+			s.usesOriginalDir = s.usesOriginalDir || bytes.Contains(content, []byte(originalDir))
+			s.readsConfig = s.readsConfig || bytes.Contains(content, []byte("read_terragrunt_config"))
 			if !strings.HasPrefix(filepath.Base(path), "terragrunt.") && blockMark.Match(content) {
 				s.shared = append(s.shared, path)
 			}

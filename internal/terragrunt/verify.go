@@ -13,9 +13,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
-// comparison says what is wrong with a unit after an edit, or "".
-type comparison func(before, after view) string
-
 // view is a unit as some files make it.
 type view struct {
 	*stack.Stack
@@ -31,7 +28,7 @@ func (u *unit) view(files *stack.Files) (v view, err error) {
 }
 
 // verify renders an edit for every unit that uses one of its files, before anything is saved.
-func (u *unit) verify(before, after *stack.Files, compare comparison) error {
+func (u *unit) verify(before, after *stack.Files) error {
 	var dirs []string
 	for _, change := range after.Changes() {
 		users, err := u.users(change.Path)
@@ -45,7 +42,7 @@ func (u *unit) verify(before, after *stack.Files, compare comparison) error {
 	// The units that share a file all make the same edit to it.
 	_, err := once(u.ctx, u.loader, after.Changes(), func() (struct{}, error) {
 		problems := make([]string, len(dirs))
-		workers.Each(dirs, runtime.GOMAXPROCS(0), func(i int, dir string) { problems[i] = u.problem(dir, before, after, compare) })
+		workers.Each(dirs, runtime.GOMAXPROCS(0), func(i int, dir string) { problems[i] = u.problem(dir, before, after) })
 		if i := slices.IndexFunc(problems, func(problem string) bool { return problem != "" }); i >= 0 {
 			return struct{}{}, fault.New(fault.ManualEdit, "with the edit to %s, %s %s", disk.Display(after.Paths()[0]), disk.Display(dirs[i]), problems[i])
 		}
@@ -55,7 +52,7 @@ func (u *unit) verify(before, after *stack.Files, compare comparison) error {
 }
 
 // problem passes over a unit that cannot be read even without the edit. Whoever needs it to be known asks for it.
-func (u *unit) problem(dir string, before, after *stack.Files, compare comparison) string {
+func (u *unit) problem(dir string, before, after *stack.Files) string {
 	other, err := u.other(dir)
 	if err != nil {
 		return ""
@@ -68,11 +65,12 @@ func (u *unit) problem(dir string, before, after *stack.Files, compare compariso
 	if err != nil {
 		return "could not be read: " + err.Error()
 	}
-	return compare(was, is)
+	return difference(was, is)
 }
 
-// keepsTheRest requires that the states stay where they are, and that each key which stays is still the same.
-func keepsTheRest(before, after view) string {
+// difference says what is wrong with a unit after an edit, or "".
+// It requires that the states stay where they are, and that each key which stays is still the same.
+func difference(before, after view) string {
 	if !sameBackend(before.backend, after.backend) {
 		return "would have another backend"
 	}

@@ -225,6 +225,9 @@ func (edit *backendEdit) save() error {
 		next = "In every checkout, delete .terraform/terraform.tfstate, " +
 			"where tofu remembers the old backend, and run `tofu init`."
 	}
+	if first.Config().Wrapped() {
+		next = "Commit the configuration, and run `terragrunt init -reconfigure` in every unit that has a cache."
+	}
 	if first.Estate.Touched() {
 		first.Estate.Console.SayOnce("%s", next)
 	}
