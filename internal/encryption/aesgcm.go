@@ -7,6 +7,7 @@ import (
 	stdcipher "crypto/cipher"
 	"crypto/rand"
 	"errors"
+	"hash/crc32"
 	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -38,13 +39,12 @@ func newAEAD(key []byte, reason fault.Reason) (stdcipher.AEAD, error) {
 	return stdcipher.NewGCM(block)
 }
 
-func (c aesGCMConfig) encrypt(_ context.Context, plaintext statefile.Parts) ([]byte, error) {
+func (c aesGCMConfig) encrypt(_ context.Context, plaintext statefile.Parts, envelope statefile.Draft) ([]byte, error) {
 	aead, err := newAEAD(c.Keys.EncryptionKey, fault.Config)
 	if err != nil {
 		return nil, err
 	}
-	// It is encrypted in place. Two more bytes let its base64 be decoded back into the same buffer.
-	buffer := plaintext.Join(nonceSize, tagSize+2)
+	buffer := plaintext.Join(nonceSize, envelope.Size(nonceSize+plaintext.Size()+tagSize))
 	nonce := buffer[:nonceSize]
 	if _, err := rand.Read(nonce); err != nil {
 		return nil, err
@@ -66,6 +66,23 @@ func (c aesGCMConfig) decrypt(_ context.Context, ciphertext []byte) ([]byte, err
 		return nil, errNotAuthentic
 	}
 	return plaintext, nil
+}
+
+// opens decrypts in place, since a copy would take as much memory again, and then encrypts back.
+// The nonce is used again only for the very same plaintext, which gives the same bytes.
+func (c aesGCMConfig) opens(ctx context.Context, ciphertext []byte, plaintext statefile.Parts) (bool, error) {
+	table := crc32.MakeTable(crc32.Castagnoli)
+	before := crc32.Checksum(ciphertext, table)
+	opened, err := c.decrypt(ctx, ciphertext)
+	if err != nil || !plaintext.Equal(opened) {
+		return false, err
+	}
+	aead, err := newAEAD(c.Keys.DecryptionKey, fault.WrongKey)
+	if err != nil {
+		return false, err
+	}
+	aead.Seal(opened[:0], ciphertext[:nonceSize], opened, c.AAD)
+	return crc32.Checksum(ciphertext, table) == before, nil
 }
 
 // diagnose tells a wrong key from a right one whose tag fails. GCM encrypts in

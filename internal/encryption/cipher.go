@@ -9,7 +9,10 @@ import (
 
 // cipher is a method with its keys in place.
 type cipher interface {
-	encrypt(ctx context.Context, plaintext statefile.Parts) ([]byte, error)
+	// encrypt returns, if it can, a buffer with the capacity for the envelope.
+	encrypt(ctx context.Context, plaintext statefile.Parts, envelope statefile.Draft) ([]byte, error)
+	// opens reports whether ciphertext decrypts to plaintext. If it does, ciphertext is as it was.
+	opens(ctx context.Context, ciphertext []byte, plaintext statefile.Parts) (bool, error)
 	// decrypt may overwrite ciphertext.
 	decrypt(ctx context.Context, ciphertext []byte) ([]byte, error)
 }

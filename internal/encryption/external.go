@@ -29,12 +29,17 @@ func newExternal(values hclargs.Values, dir string) (cipher, error) {
 	return c, nil
 }
 
-func (c externalConfig) encrypt(ctx context.Context, plaintext statefile.Parts) ([]byte, error) {
+func (c externalConfig) encrypt(ctx context.Context, plaintext statefile.Parts, _ statefile.Draft) ([]byte, error) {
 	return c.exchange(ctx, c.EncryptCommand, c.Keys.EncryptionKey, plaintext.Join(0, 0))
 }
 
 func (c externalConfig) decrypt(ctx context.Context, ciphertext []byte) ([]byte, error) {
 	return c.exchange(ctx, c.DecryptCommand, c.Keys.DecryptionKey, ciphertext)
+}
+
+func (c externalConfig) opens(ctx context.Context, ciphertext []byte, plaintext statefile.Parts) (bool, error) {
+	opened, err := c.decrypt(ctx, ciphertext)
+	return err == nil && plaintext.Equal(opened), err
 }
 
 func (c externalConfig) exchange(ctx context.Context, command []string, key, payload []byte) ([]byte, error) {

@@ -57,27 +57,24 @@ func (s *Sealer) SealAs(ctx context.Context, payload *statefile.File, serial uin
 	if s.Method.Plain() {
 		return payload.WithSerial(serial), nil
 	}
+	envelope, err := statefile.NewDraft(&statefile.File{Kind: payload.Kind, Lineage: payload.Lineage, Serial: serial}, s.meta)
+	if err != nil {
+		return nil, err
+	}
 	plaintext := payload.PartsWith(serial)
-	ciphertext, err := s.writer.encrypt(ctx, plaintext)
+	ciphertext, err := s.writer.encrypt(ctx, plaintext, envelope)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.Method.Address(), err)
 	}
-	envelope, err := statefile.NewEnvelope(&statefile.File{Kind: payload.Kind, Lineage: payload.Lineage, Serial: serial}, s.meta, ciphertext)
-	if err != nil {
-		return nil, err
-	}
-	if ciphertext, err = envelope.CiphertextIn(ciphertext); err != nil {
-		return nil, err
-	}
-	opened, err := s.reader.decrypt(ctx, ciphertext)
+	opens, err := s.reader.opens(ctx, ciphertext, plaintext)
 	if fault.Is(err, fault.Interrupted) {
 		return nil, err
 	}
-	if err != nil || !plaintext.Equal(opened) {
+	if !opens {
 		return nil, fault.New(fault.WrongKey, "%s cannot decrypt what it encrypts", s.Method.Address()).
 			WithHint("Check that its encryption and decryption keys or commands belong together.")
 	}
-	return envelope, nil
+	return envelope.Fill(ciphertext)
 }
 
 // Prove checks that the method can write a file and read it back, as tofu must

@@ -33,8 +33,20 @@ func (f *File) readEnvelope(fields map[string]span) error {
 	return nil
 }
 
-// NewEnvelope wraps what a method made of payload, exactly as tofu does.
+// NewEnvelope wraps what a method made of payload, exactly as tofu does. It leaves ciphertext alone.
 func NewEnvelope(payload *File, meta map[string][]byte, ciphertext []byte) (*File, error) {
+	draft, err := NewDraft(payload, meta)
+	if err != nil {
+		return nil, err
+	}
+	return draft.Fill(slices.Clip(ciphertext))
+}
+
+// Draft is an envelope with no encrypted data yet.
+type Draft struct{ empty *File }
+
+// NewDraft takes the kind, the serial and the lineage from payload.
+func NewDraft(payload *File, meta map[string][]byte) (Draft, error) {
 	head := struct {
 		Serial  *uint64           `json:"serial,omitempty"`
 		Lineage *string           `json:"lineage,omitempty"`
@@ -47,38 +59,58 @@ func NewEnvelope(payload *File, meta map[string][]byte, ciphertext []byte) (*Fil
 	// Parsing the envelope while it is empty finds the spans without scanning the data.
 	encoded, err := json.Marshal(head)
 	if err != nil {
-		return nil, err
+		return Draft{}, err
 	}
 	empty, err := Parse(append(encoded[:len(encoded)-1], `,"encrypted_data":"","encryption_version":"`+envelopeVersion+`"}`...))
-	if err != nil {
-		return nil, err
-	}
-	f, inside, size := *empty, empty.ciphertext.start+1, base64.StdEncoding.EncodedLen(len(ciphertext))
-	if err := limits.CheckSize(int64(len(empty.Bytes)) + int64(size)); err != nil {
+	return Draft{empty}, err
+}
+
+// Size is that of the envelope around so many bytes of ciphertext.
+func (d Draft) Size(ciphertext int) int {
+	return len(d.empty.Bytes) + base64.StdEncoding.EncodedLen(ciphertext)
+}
+
+// Fill returns the envelope. It overwrites ciphertext, and needs no other buffer if that has the capacity for it.
+func (d Draft) Fill(ciphertext []byte) (*File, error) {
+	size := d.Size(len(ciphertext))
+	if err := limits.CheckSize(int64(size)); err != nil {
 		return nil, fmt.Errorf("once encrypted, %w", err)
 	}
-	f.Bytes = limits.Buffer(len(empty.Bytes) + size)
-	copy(f.Bytes, empty.Bytes[:inside])
-	base64.StdEncoding.Encode(f.Bytes[inside:inside+size], ciphertext)
-	copy(f.Bytes[inside+size:], empty.Bytes[inside:])
-	f.ciphertext.end += size
-	f.writer = span{f.writer.start + size, f.writer.end + size}
+	f, inside, growth := *d.empty, d.empty.ciphertext.start+1, size-len(d.empty.Bytes)
+	f.Bytes = slices.Grow(ciphertext, size-len(ciphertext))[:size]
+	if err := encodeInPlace(f.Bytes, len(ciphertext), inside); err != nil {
+		return nil, err
+	}
+	copy(f.Bytes, d.empty.Bytes[:inside])
+	copy(f.Bytes[inside+growth:], d.empty.Bytes[inside:])
+	f.ciphertext.end += growth
+	f.writer = span{f.writer.start + growth, f.writer.end + growth}
 	return &f, nil
 }
 
-// Ciphertext returns an envelope's encrypted_data in a buffer that the caller owns.
-func (f *File) Ciphertext() ([]byte, error) { return f.CiphertextIn(nil) }
+// encodeInPlace turns the first size bytes of buffer into base64 that begins at offset, and checks
+// that it decodes again. It starts at the end, so that it overwrites only what it has encoded.
+func encodeInPlace(buffer []byte, size, offset int) error {
+	const piece = 3 << 14 // Only a multiple of 3 bytes is encoded with no padding.
+	raw, decoded := make([]byte, min(size, piece)), make([]byte, min(size, piece)+2)
+	for start := size / piece * piece; start >= 0; start -= piece {
+		raw := raw[:copy(raw, buffer[start:size])]
+		encoded := buffer[offset+start/3*4:][:base64.StdEncoding.EncodedLen(len(raw))]
+		base64.StdEncoding.Encode(encoded, raw)
+		if n, err := base64.StdEncoding.Decode(decoded, encoded); err != nil || !bytes.Equal(decoded[:n], raw) {
+			return damaged("its encrypted_data does not decode to what was encoded")
+		}
+	}
+	return nil
+}
 
-// CiphertextIn is like Ciphertext, but overwrites spare if that is large enough.
-func (f *File) CiphertextIn(spare []byte) ([]byte, error) {
+// Ciphertext returns an envelope's encrypted_data in a buffer that the caller owns.
+func (f *File) Ciphertext() ([]byte, error) {
 	encoded := f.Bytes[f.ciphertext.start+1 : f.ciphertext.end-1]
 	if bytes.IndexByte(encoded, '\\') >= 0 { // Some JSON tools escape "/" and "+".
 		encoded = []byte(f.stringAt(f.ciphertext))
 	}
-	decoded := spare[:cap(spare)]
-	if needed := base64.StdEncoding.DecodedLen(len(encoded)); len(decoded) < needed {
-		decoded = limits.Buffer(needed)
-	}
+	decoded := limits.Buffer(base64.StdEncoding.DecodedLen(len(encoded)))
 	size, err := base64.StdEncoding.Decode(decoded, encoded)
 	if err != nil {
 		return nil, damaged("its encrypted_data is not valid base64")

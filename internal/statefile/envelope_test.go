@@ -2,10 +2,13 @@ package statefile_test
 
 import (
 	"bytes"
+	"crypto/rand"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
@@ -95,5 +98,25 @@ func TestAFenceNamesItsLocationAndLosesNothing(t *testing.T) {
 			require.Equal(t, location, fenced.MovedTo)
 			require.Equal(t, file, fenced.Unfenced())
 		}
+	}
+}
+
+func TestFillEncodesInPlaceAtEverySize(t *testing.T) {
+	const piece = 3 << 14
+	draft, err := statefile.NewDraft(parse(t, fixtures.State("a", 2, 0)), map[string][]byte{"key": []byte("meta")})
+	require.NoError(t, err)
+	for _, size := range []int{0, 1, 2, 3, 4, 100, piece - 1, piece, piece + 1, 2 * piece, 5*piece + 2} {
+		ciphertext := make([]byte, size)
+		_, _ = rand.Read(ciphertext)
+		buffer := append(make([]byte, 0, draft.Size(size)), ciphertext...)
+		envelope, err := draft.Fill(buffer)
+		require.NoError(t, err)
+		assert.Same(t, &buffer[:1][0], &envelope.Bytes[0], "it took a second buffer")
+		var decoded struct {
+			Data []byte `json:"encrypted_data"`
+		}
+		require.NoError(t, json.Unmarshal(envelope.Bytes, &decoded))
+		assert.True(t, bytes.Equal(ciphertext, decoded.Data), size)
+		assert.True(t, bytes.Equal(ciphertext, ciphertextOf(t, envelope)), size)
 	}
 }

@@ -18,13 +18,17 @@ func (f *File) PartsWith(serial uint64) Parts {
 	return Parts{f.Bytes[:f.serial.start], strconv.AppendUint(nil, serial, 10), f.Bytes[f.serial.end:]}
 }
 
-// Join returns the parts after lead zero bytes, with room for spare more.
-func (p Parts) Join(lead, spare int) []byte {
-	size := lead + spare
+// Size is that of the whole document.
+func (p Parts) Size() (size int) {
 	for _, part := range p {
 		size += len(part)
 	}
-	joined := limits.Buffer(size)[:lead]
+	return size
+}
+
+// Join returns the parts after lead zero bytes, in a buffer of at least that capacity.
+func (p Parts) Join(lead, capacity int) []byte {
+	joined := limits.Buffer(max(lead+p.Size(), capacity))[:lead]
 	for _, part := range p {
 		joined = append(joined, part...)
 	}
