@@ -1,6 +1,7 @@
 package hclargs
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -129,6 +130,9 @@ func VariableOf(expr hcl.Expression) (string, bool) {
 
 // Parse reads HCL, or its JSON form.
 func Parse(source []byte, filename string, isJSON bool) (hcl.Body, error) {
+	if bytes.HasPrefix(source, []byte("\x00GITCRYPT")) {
+		return nil, fault.New(fault.Config, "%s is still encrypted by git-crypt", filename).WithHint("Run `git-crypt unlock` first.")
+	}
 	if err := CheckNesting(source, filename); err != nil {
 		return nil, err
 	}

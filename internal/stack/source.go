@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
 	"weak"
 
 	"github.com/hashicorp/hcl/v2"
@@ -85,7 +87,24 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 	return s, nil
 }
 
+// mayMatter is false of a file that holds only resources, outputs and the like. Those are most of a stack's text.
+func mayMatter(content []byte) bool {
+	return slices.ContainsFunc([]string{"terraform", "language", "variable", "locals", "module", RemoteStateType, OutputsType}, func(word string) bool {
+		for rest, found := content, true; found; {
+			// After a block's type or label comes neither a letter nor a dot.
+			if _, rest, found = bytes.Cut(rest, []byte(word)); found && (len(rest) == 0 || rest[0] != '_' && rest[0] != '.' && !unicode.IsLetter(rune(rest[0]))) {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 func (s *source) parse() (hcl.Blocks, error) {
+	// JSON may spell a word with escapes, and a file that is no text has to be refused.
+	if !s.json && !mayMatter(s.text) && utf8.Valid(s.text) && bytes.IndexByte(s.text, 0) < 0 {
+		return nil, nil
+	}
 	if held := s.parsed.Load(); held != nil {
 		if content := held.Value(); content != nil {
 			return content.Blocks, nil
