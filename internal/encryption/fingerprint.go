@@ -18,6 +18,23 @@ func (m *Method) Fingerprint() (string, error) {
 	if m.Plain() {
 		return Unencrypted, nil
 	}
+	if known := m.fingerprint.Load(); known != nil && known.of == m {
+		return known.value, nil
+	}
+	value, err := m.computeFingerprint()
+	if err == nil {
+		m.fingerprint.Store(&fingerprint{m, value})
+	}
+	return value, err
+}
+
+// fingerprint names its method, because a changed copy of that shares the field.
+type fingerprint struct {
+	of    *Method
+	value string
+}
+
+func (m *Method) computeFingerprint() (string, error) {
 	type part struct {
 		Type, StoredAs string
 		Args           hclargs.Values

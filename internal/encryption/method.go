@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -25,6 +26,8 @@ type Method struct {
 	providers []*Block
 	// anyName lets the method try metadata stored under other names.
 	anyName bool
+	// fingerprint is kept, since the rule compares every method with every other.
+	fingerprint *atomic.Pointer[fingerprint]
 }
 
 // UsedKey is a data key with the provider that gave it.

@@ -119,8 +119,8 @@ func isPlaceholder(expr hcl.Expression) bool {
 
 // blocks parses the files that are worthParsing.
 func (f *folder) blocks(blockType string, worthParsing func([]byte) bool) (blocks hcl.Blocks, broken bool) {
-	for _, path := range f.config {
-		content, err := text.ReadFile(path)
+	for _, file := range f.texts() {
+		path, content, err := file.path, file.content, file.err
 		if err == nil && !worthParsing(content) {
 			continue
 		}
@@ -181,7 +181,7 @@ func (t *Tree) FetchingModules() []string {
 func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
 	var reached []string
 	for _, f := range t.folders {
-		if slices.ContainsFunc(f.config, func(path string) bool { content, _ := text.ReadFile(path); return match(content) }) {
+		if slices.ContainsFunc(f.texts(), func(file fileText) bool { return match(file.content) }) {
 			reached = append(reached, f.dir)
 		}
 	}
@@ -197,7 +197,10 @@ func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
 			continue
 		}
 		seen[f.dir], reached = true, append(reached, callers[f.dir]...)
-		sourced, found := mentionsName(sources, f.dir), f.settings()
+		sourced, found := mentionsName(sources, f.dir), settings{}
+		if !f.used && !f.unit {
+			found = f.settings()
+		}
 		if sourced {
 			borrowable = append(borrowable, f.dir)
 		}

@@ -27,8 +27,8 @@ type Files struct {
 	origins map[string]string
 	// memory is set in a snapshot, which has no overlay.
 	memory *memory
-	// loaded has, in the lowest layer, the *source first read at each path. Edits are not kept.
-	loaded sync.Map
+	// loaded has, in the lowest layer, the *source first read at each path, and resolved each path's real one.
+	loaded, resolved sync.Map
 }
 
 // Change is a file's content before and after an edit. Before is nil for a new file.
@@ -47,9 +47,20 @@ func (f *Files) lowest() *Files {
 	return f
 }
 
+// real follows symlinks once, since no edit changes any.
+func (f *Files) real(path string) string {
+	resolved := &f.lowest().resolved
+	if known, ok := resolved.Load(path); ok {
+		return known.(string)
+	}
+	found := disk.Real(path)
+	resolved.Store(path, found)
+	return found
+}
+
 // Set lays content over the file at path. nil hides the file.
 func (f *Files) Set(path string, content []byte) {
-	path = disk.Real(path)
+	path = f.real(path)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if f.overlay == nil {
@@ -125,7 +136,7 @@ func (f *Files) ReadRaw(path string) ([]byte, error) {
 	if len(f.overlay) == 0 {
 		return content, err
 	}
-	switch laid, overlaid := f.overlay[disk.Real(path)]; {
+	switch laid, overlaid := f.overlay[f.real(path)]; {
 	case !overlaid:
 		return content, err
 	case laid == nil:
@@ -163,7 +174,7 @@ func (f *Files) Names(dir string) ([]string, error) {
 	if len(f.overlay) == 0 {
 		return names, nil
 	}
-	for _, path := range f.byDir[disk.Real(dir)] {
+	for _, path := range f.byDir[f.real(dir)] {
 		name := filepath.Base(path)
 		if names = slices.DeleteFunc(names, func(other string) bool { return other == name }); f.overlay[path] != nil {
 			names = append(names, name)

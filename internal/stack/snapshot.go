@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/tofuseal/tofuseal/internal/disk"
 )
 
 // memory is what a snapshot has been asked, with the answers.
@@ -66,10 +64,10 @@ func (f *Files) Dirs() []string {
 	defer f.memory.mutex.Unlock()
 	var dirs []string
 	for path := range f.memory.contents {
-		dirs = append(dirs, filepath.Dir(disk.Real(path)))
+		dirs = append(dirs, filepath.Dir(f.real(path)))
 	}
 	for dir := range f.memory.listings {
-		dirs = append(dirs, disk.Real(dir))
+		dirs = append(dirs, f.real(dir))
 	}
 	slices.Sort(dirs)
 	return slices.Compact(dirs)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 	"weak"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
@@ -36,6 +37,14 @@ type source struct {
 	parsed atomic.Pointer[weak.Pointer[hcl.BodyContent]]
 }
 
+type editedFile struct {
+	disk       *Files
+	path, text string
+}
+
+// recentEdits saves parsing an edit again for each check that it goes through.
+var recentEdits, _ = lru.New[editedFile, *source](128)
+
 type declared struct {
 	name string
 	line int
@@ -54,6 +63,10 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 		if known.path == s.path && bytes.Equal(known.text, s.text) {
 			return known, nil
 		}
+	}
+	edit := editedFile{files.lowest(), s.path, string(s.text)}
+	if known, ok := recentEdits.Get(edit); ok {
+		return known, nil
 	}
 	s.display, s.generated = disk.Display(cmp.Or(origin, s.path)), origin != ""
 	blocks, err := s.parse()
@@ -81,7 +94,9 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 			s.locals = append(s.locals, declared{name, attribute.Range.Start.Line})
 		}
 	}
-	if !reloading {
+	if reloading {
+		recentEdits.Add(edit, s)
+	} else {
 		files.lowest().loaded.LoadOrStore(s.path, s)
 	}
 	return s, nil

@@ -52,6 +52,22 @@ type folder struct {
 	used, unit, scaffold bool
 	// stackFile is set if it has a StackFile, and failed if that file's units could not be generated.
 	stackFile, failed bool
+	// texts reads its configuration files, once for all the questions that a tree is asked.
+	texts func() []fileText
+}
+
+type fileText struct {
+	path    string
+	content []byte
+	err     error
+}
+
+func (f *folder) readTexts() (texts []fileText) {
+	for _, path := range f.config {
+		content, err := text.ReadFile(path)
+		texts = append(texts, fileText{path, content, err})
+	}
+	return texts
 }
 
 // ScanTree walks an absolute directory, leaving out caches and not following links to directories.
@@ -77,6 +93,7 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, scaffold bool) {
 	}
 	scaffold = scaffold || dir != t.root && has(scaffolds...)
 	f := &folder{dir: dir, unit: has(UnitFile, UnitFile+".json"), stackFile: has(StackFile), scaffold: scaffold}
+	f.texts = sync.OnceValue(f.readTexts)
 	f.used = has("terraform.tfstate", "terraform.tfstate.d", "tofuseal.lock.json")
 	for _, entry := range entries {
 		if !entry.IsDir() {
