@@ -89,7 +89,7 @@ func printForOtherRepositories(e *estate.Estate, concerned []*estate.Record) {
 			if block := readers.BlockFor(chain); len(blocks) < 2 && !slices.Contains(blocks, block) {
 				blocks = append(blocks, block)
 			}
-			names = append(names, s.Name())
+			names = slices.Compact(append(names, s.Name()))
 		}
 	}
 	if len(blocks) == 0 {

@@ -25,7 +25,9 @@ var (
 )
 
 var (
-	placeholder  = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|\$[{(]?[A-Za-z_]|#\{.*\}|@@\w+@@|(?i:\b(change|replace)[_-]?me\b)`)
+	placeholder = regexp.MustCompile(`\{\{.*\}\}|\{%.*%\}|<[\w -]+>|__[A-Z][A-Z_]*__|(?i:\b(change|replace)[_-]?me\b)`)
+	// scripted is a placeholder only in a backend. A directory may well have such a name.
+	scripted     = regexp.MustCompile(`\$[{(]?[A-Za-z_]|#\{.*\}|@@\w+@@`)
 	templateName = regexp.MustCompile(`(?i)(^|/)[_.]?(templates?|skeletons?|scaffold(ing)?|boilerplate)(/|$)`)
 )
 
@@ -114,7 +116,7 @@ func isPlaceholder(expr hcl.Expression) bool {
 	if references := expr.Variables(); len(references) > 0 {
 		return slices.ContainsFunc(references, func(t hcl.Traversal) bool { return len(t) == 1 })
 	}
-	return placeholder.MatchString(constantText(expr))
+	return placeholder.MatchString(constantText(expr)) || scripted.MatchString(constantText(expr))
 }
 
 // blocks parses the files that are worthParsing.

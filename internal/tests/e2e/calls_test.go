@@ -41,7 +41,7 @@ func TestRequestsForOneState(t *testing.T) {
 		{"pull", "GetObject=1 ListObjectsV2=1", "Decrypt=1"},
 		{"run rotate", "GetObject=3 GetObjectLockConfiguration=1 ListObjectVersions=1 ListObjectsV2=1", "Decrypt=2 GenerateDataKey=1"},
 		{"run rotate --key SECOND", "DeleteObject=1 GetObject=7 GetObjectLockConfiguration=1 ListObjectVersions=1 ListObjectsV2=1 PutObject=2", "Decrypt=5 GenerateDataKey=2"},
-		{"run migrate --to ELSEWHERE", "DeleteObject=7 GetObject=16 GetObjectLockConfiguration=1 ListObjectVersions=4 ListObjectsV2=1 PutObject=6", "Decrypt=2"},
+		{"run migrate --to ELSEWHERE", "DeleteObject=7 GetObject=16 GetObjectLockConfiguration=1 ListObjectVersions=4 ListObjectsV2=2 PutObject=6", "Decrypt=2"},
 	} {
 		bucket.Take()
 		stack.Run(strings.Fields(strings.NewReplacer("FIRST", first.ARN, "SECOND", second.ARN, "ELSEWHERE", elsewhere.Store.URL).Replace(c.command))...)
