@@ -15,7 +15,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/report"
 )
 
-func TestThreeEnvironmentsTakeTwoRunsAndTwoMerges(t *testing.T) {
+func TestInteropThreeEnvironmentsTakeTwoRunsAndTwoMerges(t *testing.T) {
 	t.Parallel()
 	store := aws.MinIOStore(t)
 	c := cli.New(t, aws.Env(t), store.Env)
