@@ -247,5 +247,6 @@ func (u *unit) probe(path string, expressions ...string) ([]cty.Value, error) {
 
 // withMarker adds a block that generates nothing, but shows the value of an expression.
 func withMarker(content []byte, label, expression string) []byte {
-	return fmt.Appendf(slices.Clone(content), "\ngenerate %q {\npath = %[1]q\nif_exists = \"skip\"\ndisable = true\ncontents = %s\n}\n", label, expression)
+	const block = "\ngenerate %q {\npath = %[1]q\nif_exists = \"skip\"\ndisable = true\ncontents = %s\n}\n"
+	return fmt.Appendf(slices.Clone(content), block, label, expression)
 }

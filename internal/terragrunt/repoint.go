@@ -116,7 +116,9 @@ func (u *unit) repoint(draft *stack.Files, moves map[string]stack.BackendMove, d
 }
 
 // members returns the units that get their backend from the file at path. unknown is set if there may be more.
-func (u *unit) members(files *stack.Files, path string, moves map[string]stack.BackendMove, done map[string]bool) (members []member, unknown bool, _ error) {
+func (u *unit) members(
+	files *stack.Files, path string, moves map[string]stack.BackendMove, done map[string]bool,
+) (members []member, unknown bool, _ error) {
 	dirs, err := u.users(path)
 	if err != nil {
 		return nil, false, err
