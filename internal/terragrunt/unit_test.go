@@ -46,7 +46,9 @@ func standIn(t *testing.T, script string, files tree.Files) string {
 func newLoader() *terragrunt.Loader { return &terragrunt.Loader{Original: &stack.Files{}} }
 
 func load(t *testing.T, dir string) (*stack.Stack, error) {
-	generated, err := newLoader().Load(t.Context(), terragrunt.Unit{Root: dir, Dir: dir})
+	loader := newLoader()
+	t.Cleanup(loader.Close)
+	generated, err := loader.Load(t.Context(), terragrunt.Unit{Root: dir, Dir: dir})
 	if err != nil {
 		return nil, err
 	}
