@@ -16,8 +16,9 @@ import (
 	"github.com/tofuseal/tofuseal/keyproviders"
 )
 
-// DefaultParallel is how many states are worked on at once.
-const DefaultParallel = 16
+// DefaultParallel is how many states are worked on at once. Each takes some twenty requests in a row,
+// so fewer leave the CPU waiting for a store that is 30 ms away.
+const DefaultParallel = 48
 
 // Options are the flags that say what a run looks at and how, whatever its steps are.
 type Options struct {

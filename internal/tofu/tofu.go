@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-version"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -114,7 +115,14 @@ func (s *Session) PlanIsEmpty(ctx context.Context, workspace string) (bool, erro
 	return err == nil, err
 }
 
+// processes bounds the memory of a run, since each tofu takes 80 MB before it starts a provider.
+var processes = semaphore.NewWeighted(16)
+
 func (s *Session) run(ctx context.Context, workspace string, stdout io.Writer, flags []string, words ...string) error {
+	if err := processes.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer processes.Release(1)
 	quoted := make([]string, len(flags))
 	for i, flag := range flags {
 		quoted[i] = hclargs.ShellWord(flag)
