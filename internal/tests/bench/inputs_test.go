@@ -9,15 +9,21 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"sync"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tofuseal/tofuseal/fixtures"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
+	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
 	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
+	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
 const (
@@ -39,34 +45,116 @@ func state(number, size int) string {
 		document = fmt.Appendf(document, `{"index_key":%d,"schema_version":0,"attributes":{"id":%q,"input":%s,"output":%s,"triggers_replace":null},`+
 			`"sensitive_attributes":[[{"type":"get_attr","value":"input"},{"type":"get_attr","value":"password"}]]},`, i, id(), value, value)
 	}
-	return string(document[:len(document)-1]) + "]}],\"check_results\":null}\n"
+	return string(document[:len(document)-1]) + stateEnd
 }
+
+const stateEnd = "]}],\"check_results\":null}\n"
 
 func stackName(number int) string { return fmt.Sprintf("stack%04d", number) }
 
-// fleet returns a folder of stacks with plaintext states of that size. storeOf is
-// nil for local states.
-func fleet(b *testing.B, count, size int, env site.Env, storeOf func(number int) site.Store) cli.Tofuseal {
-	root := cli.New(b, env)
+const settings = "terraform {\n  required_version = \">= 1.9\"\n}\n"
+
+// newRepository returns an empty folder that is to have that many states, with two transit keys.
+func newRepository(b *testing.B, states int, env ...site.Env) repository {
+	key, next := transit.Real(b), transit.Real(b)
+	env = append(env, key.Env, cli.Passphrases)
+	root := cli.Of(b, *binary, env...)
+	return repository{Tofuseal: root, states: states, key: key.Flag, next: next.Flag}
+}
+
+// localFleet has stacks with no backend block.
+func localFleet(b *testing.B, count, size int) repository {
+	r := newRepository(b, count)
 	for i := range count {
-		stack := root.In(stackName(i))
-		stack.Write("main.tf", "terraform {\n  required_version = \">= 1.9\"\n}\n")
-		stack.Write("terraform.tfstate", state(i, size))
-		if storeOf != nil {
-			store := storeOf(i)
-			root = root.With(store.Env)
-			stack.Write("backend.tf", "terraform {\n"+store.Block()+"}\n")
-		}
+		r.In(stackName(i)).Write("main.tf", settings)
+		r.In(stackName(i)).Write("terraform.tfstate", state(i, size))
 	}
-	if storeOf == nil {
-		return root
-	}
-	inParallel(count, 4, func(i int) {
-		stack := root.In(stackName(i))
-		measure(stack.Program, 0, "", "restore", "--from", "terraform.tfstate")
-		_ = os.Remove(filepath.Join(stack.Dir, "terraform.tfstate"))
+	return r
+}
+
+// oneStack has its state in any store.
+func oneStack(b *testing.B, size int, store site.Store) repository {
+	r := newRepository(b, 1, store.Env)
+	stack := r.In(stackName(0))
+	stack.Write("main.tf", settings)
+	stack.Write("backend.tf", "terraform {\n"+store.Block()+"}\n")
+	stack.Write("first", state(0, size))
+	stack.Run("restore", "--from", "first")
+	require.NoError(b, os.Remove(filepath.Join(stack.Dir, "first")))
+	return r
+}
+
+// upload stores count objects in a bucket on MinIO.
+func upload(b *testing.B, bucket site.Store, count int, object func(number int) (key, content string)) {
+	workers.Each(make([]struct{}, count), 4, func(i int, _ struct{}) {
+		key, content := object(i)
+		_, err := aws.MinIO(b).S3.PutObject(b.Context(), &s3.PutObjectInput{
+			Bucket: new(bucket.Args["bucket"].AsString()), Key: &key, Body: strings.NewReader(content),
+		})
+		assert.NoError(b, err)
 	})
-	return root
+}
+
+// minioFleet has its states in one versioned bucket, and moves them to another.
+func minioFleet(b *testing.B, count, size int) repository {
+	bucket := aws.MinIOStore(b)
+	r := newRepository(b, count, bucket.Env)
+	r.destination = anotherBucket(b)
+	upload(b, bucket, count, func(i int) (string, string) { return stackName(i) + ".tfstate", state(i, size) })
+	for i := range count {
+		r.In(stackName(i)).Write("main.tf", settings)
+		r.In(stackName(i)).Write("backend.tf", "terraform {\n"+aws.At(bucket, stackName(i)+".tfstate").Block()+"}\n")
+	}
+	return r
+}
+
+func anotherBucket(b *testing.B) string {
+	return strings.Replace(aws.MinIOStore(b).URL, aws.StateKey, "{key}", 1)
+}
+
+// workspaces is one local stack with that many, which moves to MinIO.
+func workspaces(b *testing.B, count, size int) repository {
+	bucket := aws.MinIOStore(b)
+	r := newRepository(b, count, bucket.Env)
+	r.destination = bucket.URL
+	r.In(stackName(0)).Write("main.tf", settings)
+	for i := range count {
+		r.In(stackName(0)).Write(fmt.Sprintf("terraform.tfstate.d/w%04d/terraform.tfstate", i), state(i, size))
+	}
+	return r
+}
+
+// environments has count states on MinIO, and a stack for each perStack of them, with a file of backend settings for each.
+func environments(b *testing.B, count, perStack, size int) repository {
+	bucket := aws.MinIOStore(b)
+	r := newRepository(b, count, bucket.Env)
+	r.destination = anotherBucket(b)
+	key := func(i int) string { return fmt.Sprintf("%s/e%d.tfstate", stackName(i/perStack), i%perStack) }
+	upload(b, bucket, count, func(i int) (string, string) { return key(i), state(i, size) })
+	delete(bucket.Args, "key")
+	for i := range count {
+		stack := r.In(stackName(i / perStack))
+		stack.Write("main.tf", settings+"terraform {\n"+bucket.Block()+"}\n")
+		stack.Write(fmt.Sprintf("env/e%d.tfbackend", i%perStack), fmt.Sprintf("key = %q\n", key(i)))
+	}
+	return r
+}
+
+// terragruntUnits share a root file, and have their states on MinIO.
+func terragruntUnits(b *testing.B, count, size int) repository {
+	bucket, terragrunt := aws.MinIOStore(b), programs.Path(b, "terragrunt")
+	r := newRepository(b, count, bucket.Env, site.Env{
+		"PATH": filepath.Dir(terragrunt) + string(os.PathListSeparator) + os.Getenv("PATH"), "TG_NON_INTERACTIVE": "true",
+	})
+	r.destination = anotherBucket(b)
+	upload(b, bucket, count, func(i int) (string, string) { return stackName(i) + ".tfstate", state(i, size) })
+	_, config, _ := strings.Cut(strings.Replace(bucket.Block(), aws.StateKey, "${path_relative_to_include()}.tfstate", 1), "{")
+	r.Write("root.hcl", "remote_state {\nbackend = \"s3\"\ngenerate = { path = \"backend.tf\", if_exists = \"overwrite\" }\nconfig = {"+config+"}\n")
+	for i := range count {
+		r.In(stackName(i)).Write("main.tf", settings)
+		r.In(stackName(i)).Write("terragrunt.hcl", "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n}\n")
+	}
+	return r
 }
 
 // addReaders gives each local stack 20 KB of resources, and has it read two others.
@@ -83,18 +171,6 @@ func addReaders(root cli.Tofuseal, count int) {
 		root.In(stackName(i)).Write("reads.tf", string(reads))
 		root.In(stackName(i)).Write("app.tf", string(resources))
 	}
-}
-
-func inParallel(count, atOnce int, work func(number int)) {
-	var group sync.WaitGroup
-	for first := range atOnce {
-		group.Go(func() {
-			for i := first; i < count; i += atOnce {
-				work(i)
-			}
-		})
-	}
-	group.Wait()
 }
 
 // discard frees the disk before the next run.

@@ -4,136 +4,121 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
-	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
-	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
-	"github.com/tofuseal/tofuseal/fixtures/harness/site"
+	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
 // contest is one piece of work, done by tofuseal and by tofu's fastest route.
 type contest struct {
 	name, work string
-	// prepare returns a fleet, and --key. It is not timed.
-	prepare        func(*testing.B) (cli.Tofuseal, string)
-	stacks         int
-	tofuseal, tofu func(root cli.Tofuseal, key string, stacks int) cost
+	// prepare is not timed.
+	prepare        preparation
+	tofuseal, tofu func(repository) cost
 }
 
-func withTransit(count, size int, storeOf func(*testing.B) func(int) site.Store) func(*testing.B) (cli.Tofuseal, string) {
-	return func(b *testing.B) (cli.Tofuseal, string) {
-		key := transit.Real(b)
-		if storeOf == nil {
-			return fleet(b, count, size, key.Env, nil), key.Flag
-		}
-		return fleet(b, count, size, key.Env, storeOf(b)), key.Flag
+type preparation func(*testing.B) repository
+
+func local(count, size int) preparation {
+	return func(b *testing.B) repository { return localFleet(b, count, size) }
+}
+
+func (prepare preparation) withPassphrase(b *testing.B) repository {
+	r := prepare(b)
+	r.key = "passphrase:new"
+	return r
+}
+
+func encrypted(prepare preparation) preparation {
+	return func(b *testing.B) repository {
+		r := prepare(b)
+		commands["run encrypt"](r)
+		return r
 	}
 }
 
-func withPassphrase(count, size int) func(*testing.B) (cli.Tofuseal, string) {
-	return func(b *testing.B) (cli.Tofuseal, string) {
-		return fleet(b, count, size, cli.Passphrases, nil), "passphrase:new"
-	}
-}
-
-func encrypted(prepare func(*testing.B) (cli.Tofuseal, string)) func(*testing.B) (cli.Tofuseal, string) {
-	return func(b *testing.B) (cli.Tofuseal, string) {
-		root, key := prepare(b)
-		root.Run("run", "encrypt", "./...", "--key", key)
-		return root, key
-	}
-}
-
-func oneMinIOBucket(b *testing.B) func(int) site.Store {
-	bucket := aws.MinIOStore(b)
-	return func(number int) site.Store { return aws.At(bucket, stackName(number)+".tfstate") }
-}
-
-func command(words ...string) func(cli.Tofuseal, string, int) cost {
-	return func(root cli.Tofuseal, key string, _ int) cost {
-		return measure(root.Program, 0, "", append(words, "./...", "--key", key)...)
-	}
+func encrypts(r repository) cost {
+	c := r.expect(encryptedBy("encrypt-with-fallback"), "encrypt-with-fallback", everything, "--key", r.key)
+	commands["verify-decrypt"](r)
+	return c
 }
 
 // tofuEncrypts is given its configuration for nothing, and takes four stacks at a time.
-func tofuEncrypts(root cli.Tofuseal, key string, stacks int) cost {
-	root.Run("encrypt-with-fallback", "./...", "--key", key, "--config-only")
-	var total cost
-	var mutex sync.Mutex
-	start := time.Now()
-	inParallel(stacks, 4, func(i int) {
-		var c cost
-		tofu := root.In(stackName(i)).Tool("tofu")
+func tofuEncrypts(r repository) (total cost) {
+	r.Run("encrypt-with-fallback", everything, "--key", r.key, "--config-only")
+	costs, start := make([]cost, r.states), time.Now()
+	workers.Each(costs, 4, func(i int, c cost) {
+		tofu := r.In(stackName(i)).Tool("tofu")
 		if _, err := os.Stat(filepath.Join(tofu.Dir, "backend.tf")); err == nil {
-			c = measure(tofu, 0, "", "init")
+			c = measure(tofu, "", "init")
 		}
-		c = c.then(measure(tofu, 0, "pulled", "state", "pull"))
-		c = c.then(measure(tofu, 0, "", "state", "push", "pulled"))
-		c = c.then(measure(tofu, 0, "", "state", "pull"))
-		mutex.Lock()
-		defer mutex.Unlock()
-		total = total.then(c)
+		c = c.then(measure(tofu, "pulled", "state", "pull"))
+		c = c.then(measure(tofu, "", "state", "push", "pulled"))
+		costs[i] = c.then(measure(tofu, "", "state", "pull"))
 	})
+	for _, c := range costs {
+		total = total.then(c)
+	}
 	total.wall = time.Since(start)
-	// It must have done the same work.
-	root.Run("verify-decrypt", "./...")
+	commands["verify-decrypt"](r)
 	return total
 }
 
-func tofuPulls(root cli.Tofuseal, _ string, _ int) cost {
-	return measure(root.In(stackName(0)).Tool("tofu"), 0, "", "state", "pull")
-}
-
-var contests = []contest{
-	{"large", "encrypt-with-fallback, one 50 MB local state, transit key", withTransit(1, 50*mb, nil), 1, command("encrypt-with-fallback"), tofuEncrypts},
-	{"medium", "the same, 7 MB", withTransit(1, 7*mb, nil), 1, command("encrypt-with-fallback"), tofuEncrypts},
-	{"small", "the same, 20 KB", withTransit(1, 20*kb, nil), 1, command("encrypt-with-fallback"), tofuEncrypts},
-	{"minio", "the same, 100 stacks of 100 KB on MinIO", withTransit(100, 100*kb, oneMinIOBucket), 100, command("encrypt-with-fallback"), tofuEncrypts},
-	{"verify-large", "verify-decrypt, 43 MB, transit key", encrypted(withTransit(1, 43*mb, nil)), 1, verifiesAlone, tofuPulls},
-	{"verify-backup", "the same, also comparing with the backup", encrypted(withTransit(1, 43*mb, nil)), 1, command("verify-decrypt"), tofuPulls},
-	{"verify-small", "verify-decrypt, 10 KB, passphrase", encrypted(withPassphrase(1, 10*kb)), 1, command("verify-decrypt"), tofuPulls},
-	{"passphrase", "run encrypt, 100 local stacks of 30 KB, one passphrase", withPassphrase(100, 30*kb), 100, command("run", "encrypt"), tofuEncrypts},
-	{"start", "start-up (`--version`)", withPassphrase(1, kb), 1,
-		func(root cli.Tofuseal, _ string, _ int) cost { return measure(root.Program, 0, "", "--version") },
-		func(root cli.Tofuseal, _ string, _ int) cost { return measure(root.Tool("tofu"), 0, "", "version") }},
+func tofuPulls(r repository) cost {
+	c := measure(r.In(stackName(0)).Tool("tofu"), r.pulled(), "state", "pull")
+	content, err := os.ReadFile(r.pulled())
+	require.NoError(r.T, err)
+	require.True(r.T, strings.Contains(string(content), `"terraform_data"`))
+	return c
 }
 
 // verifiesAlone has no backup to compare with, as after any apply.
-func verifiesAlone(root cli.Tofuseal, key string, stacks int) cost {
-	require.NoError(root.T, os.RemoveAll(filepath.Join(root.Dir, ".tofuseal")))
-	return command("verify-decrypt")(root, key, stacks)
+func verifiesAlone(r repository) cost {
+	require.NoError(r.T, os.RemoveAll(filepath.Join(r.Dir, ".tofuseal")))
+	return commands["verify-decrypt"](r)
+}
+
+var contests = []contest{
+	{"large", "Encrypt one local state of 50 MB", local(1, 50*mb), encrypts, tofuEncrypts},
+	{"medium", "Encrypt one local state of 7 MB", local(1, 7*mb), encrypts, tofuEncrypts},
+	{"small", "Encrypt one local state of 20 KB", local(1, 20*kb), encrypts, tofuEncrypts},
+	{"minio", "Encrypt 100 stacks of 100 KB on MinIO", func(b *testing.B) repository { return minioFleet(b, 100, 100*kb) }, encrypts, tofuEncrypts},
+	{"verify-large", "Verify a state of 43 MB", encrypted(local(1, 43*mb)), verifiesAlone, tofuPulls},
+	{"verify-backup", "Verify a state of 43 MB, and compare it with its backup", encrypted(local(1, 43*mb)), commands["verify-decrypt"], tofuPulls},
+	{"verify-small", "Verify a state of 10 KB under a passphrase", encrypted(local(1, 10*kb).withPassphrase), commands["verify-decrypt"], tofuPulls},
+	{"passphrase", "`run encrypt` on 100 local stacks with one passphrase", local(100, 30*kb).withPassphrase, commands["run encrypt"], tofuEncrypts},
 }
 
 // BenchmarkAgainstTofu alternates the two, each on a fresh copy of the same input.
 func BenchmarkAgainstTofu(b *testing.B) {
-	var rows [][]string
+	results := table{first: "Work", columns: []string{"tofu", "tofuseal", "Times faster", "tofu's memory", "tofuseal's memory"}}
 	for _, c := range contests {
 		b.Run(c.name, func(b *testing.B) {
 			var ours, theirs []cost
+			once := func(work func(repository) cost) cost {
+				r := c.prepare(b)
+				defer discard(r.Tofuseal)
+				return work(r)
+			}
 			for range *runs {
-				root, key := c.prepare(b)
-				ours = append(ours, c.tofuseal(root, key, c.stacks))
-				discard(root)
+				ours = append(ours, once(c.tofuseal))
 				// Its fleet with a passphrase takes minutes, and varies little.
 				if !*alone && (len(theirs) == 0 || median(theirs).wall < time.Minute) {
-					root, key = c.prepare(b)
-					theirs = append(theirs, c.tofu(root, key, c.stacks))
-					discard(root)
+					theirs = append(theirs, once(c.tofu))
 				}
 			}
-			we, they := median(ours), median(theirs)
-			rows = append(rows, []string{c.work, they.String(), we.String(), fmt.Sprintf("%.1f", float64(they.wall)/float64(we.wall))})
-			b.ReportMetric(float64(we.wall), "ns/op")
+			cells := []string{c.work, "", times(ours), "", "", memory(ours)}
+			if !*alone {
+				cells[1], cells[4] = times(theirs), memory(theirs)
+				cells[3] = fmt.Sprintf("%.1f (%.1f)", ratio(theirs, ours), ratio(theirs, []cost{slowest(ours)}))
+			}
+			results.rows = append(results.rows, cells)
 		})
 	}
-	header("Work", "tofu", "tofuseal", "Times faster")
-	for _, cells := range rows {
-		row(cells...)
-	}
-	fmt.Printf("\nMedians of %d runs, seed %d. Where tofu takes over a minute, it runs once.\n", *runs, *seed)
+	results.print()
+	fmt.Printf("\nMedians of %d runs, with the slowest in brackets; seed %d. Where tofu takes over a minute, it runs once.\n", *runs, *seed)
 }
