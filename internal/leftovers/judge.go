@@ -24,6 +24,7 @@ type Judge struct {
 
 // NewJudge takes what it needs from the live state now, so that judging a copy seldom has to read that again.
 func NewJudge(ctx context.Context, h *state.Handle, adopted []string) (*Judge, error) {
+	defer h.MakeRoom()
 	opened, err := h.Decrypt(ctx)
 	if err != nil {
 		return nil, err

@@ -46,6 +46,9 @@ func ReadHistory(ctx context.Context, pool *workers.Pool, h *state.Handle, visit
 	}); err != nil {
 		return nil, fmt.Errorf("cannot list the old versions: %w", err)
 	}
+	if len(versions) > 0 {
+		h.MakeRoom()
+	}
 	history := make([]*OldVersion, len(versions))
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)

@@ -15,7 +15,11 @@ import (
 
 // BackUp takes a backup of the live state, with no lock.
 func (h *Handle) BackUp(ctx context.Context, operation string) error {
-	if _, err := h.Load(ctx); err != nil {
+	content, err := h.Load(ctx)
+	if err == nil && content.Encrypted && h.Keys.Given().Backup != nil {
+		_, err = h.Decrypt(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	return h.backUp(ctx, operation, nil, nil)
@@ -34,7 +38,9 @@ func (h *Handle) backUp(ctx context.Context, operation string, ready *encryption
 		file, err = h.sealBackup(ctx, &manifest, file, ready)
 	case h.Keys.Given().Backup != nil && c.opened != nil:
 		manifest.Source = backups.Digest(file.Bytes)
-		file, err = h.sealBackup(ctx, &manifest, c.opened.Payload, ready)
+		payload := c.opened.Payload
+		h.setAside()
+		file, err = h.sealBackup(ctx, &manifest, payload, ready)
 	default:
 		err = h.describeKeys(&manifest)
 	}

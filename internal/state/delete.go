@@ -133,6 +133,7 @@ func (d *Deleter) Keep(ctx context.Context, c Copy) (string, error) {
 	if c.Payload != nil {
 		// Where the store retains the copy, only a backup with its own origin shows that its key may go.
 		id += c.Origin
+		c.Data = nil // This frees it.
 	}
 	return memo.Get(&d.shared, id, func() (string, error) {
 		payload := c.content()

@@ -51,7 +51,7 @@ func (m Move) Check(ctx context.Context) error {
 		return nil
 	}
 	source, err := m.From.Load(ctx)
-	if err == nil {
+	if err == nil && m.From.Limited() {
 		_, err = m.fenceFile(source)
 	}
 	return cmp.Or(err, m.From.CheckLockingKnown())
@@ -122,6 +122,9 @@ func (tx *MoveTx) FenceSource(ctx context.Context) error {
 	if from.Store.Traits.FencedByLock {
 		return nil
 	}
+	if err := from.takeBack(ctx); err != nil {
+		return err
+	}
 	if err := tx.proveTwoObjects(ctx); err != nil {
 		return err
 	}
@@ -174,6 +177,7 @@ func (tx *MoveTx) proveTwoObjects(ctx context.Context) error {
 // back, as when Terraform has spread it over several Secrets, leaves its content
 // to the backup.
 func (m Move) fenceFile(source Content) (*statefile.File, error) {
+	m.From.dropPayload()
 	file := fence.Mark(source.Stored, m.From.Store.Traits, m.FenceText())
 	err := m.From.CheckFits(file)
 	if !fault.Is(err, fault.TooLarge) {

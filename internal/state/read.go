@@ -26,6 +26,8 @@ type cache struct {
 	ownKeyChecked string
 	// share is what the bytes take of Services.Kept.
 	share int64
+	// asideChecksum is that of the stored bytes, while they are set aside.
+	asideChecksum *uint64
 }
 
 // WasRead reports whether there is a snapshot.

@@ -104,9 +104,13 @@ func (tx *Tx) Replace(ctx context.Context, with Replacement) error {
 	// It runs once the backup's bytes are stored, so that the two are never in memory together.
 	seal := func(m *backups.Manifest) (err error) {
 		if next == nil {
+			if h.cache.file != with.Payload {
+				h.setAside()
+			}
 			if next, err = with.Sealer.SealAs(ctx, with.Payload, with.Serial); err != nil {
 				return err
 			}
+			with.Payload = nil // This frees it.
 		}
 		m.Displaced = with.Displaces
 		if with.SameContent && next.Kind == statefile.Envelope {

@@ -50,16 +50,27 @@ func (h *Handle) Verify(ctx context.Context) (Verification, error) {
 	}
 	candidates, backupErr := h.backupsBefore(ctx, h.Snapshot().Serial)
 	var backup backups.Backup
-	var before *statefile.File
+	var live, before *statefile.ContentDigest
 	var group sync.WaitGroup
+	openBackup := func() {}
 	if len(candidates) > 0 {
 		content, err := h.Load(ctx)
 		if err != nil || !content.Exists {
 			return Verification{}, cmp.Or(err, h.ErrMissing(ctx))
 		}
-		group.Go(func() { backup, before, backupErr = h.replacedBy(ctx, content.Stored.Bytes, candidates) })
+		digest := make(chan string, 1)
+		go func(stored []byte) { digest <- backups.Digest(stored) }(content.Stored.Bytes)
+		openBackup = sync.OnceFunc(func() { backup, before, backupErr = h.replacedBy(ctx, <-digest, candidates) })
 	}
-	err = h.RequirePrimary(ctx)
+	if !h.isLarge() {
+		group.Go(openBackup)
+	}
+	if err = h.RequirePrimary(ctx); err == nil && len(candidates) > 0 {
+		if live, err = h.contentDigest(ctx); err == nil {
+			h.MakeRoom()
+			openBackup()
+		}
+	}
 	group.Wait()
 	switch reason := fault.ReasonOf(backupErr); {
 	case err != nil:
@@ -71,16 +82,19 @@ func (h *Handle) Verify(ctx context.Context) (Verification, error) {
 		return Verification{NotCompared: reason}, nil //nolint:nilerr // The result gives the reason.
 	case before == nil:
 		return Verification{}, nil
-	}
-	opened, err := h.Decrypt(ctx)
-	if err == nil && !opened.Payload.SameButSerial(before) {
-		err = fault.New(fault.ContentMismatch, "the state's content differs from the backup that was taken before it was written").
+	case *before != *live:
+		return Verification{}, fault.New(fault.ContentMismatch, "the state's content differs from the backup that was taken before it was written").
 			WithHint("Compare them with `tofuseal pull`. To go back:  tofuseal restore --from %s", hclargs.ShellWord(backup.Path))
 	}
-	if err != nil {
-		return Verification{}, err
-	}
 	return Verification{Backup: backup.Path}, nil
+}
+
+func (h *Handle) contentDigest(ctx context.Context) (*statefile.ContentDigest, error) {
+	opened, err := h.Decrypt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return new(opened.Payload.ContentDigest()), nil
 }
 
 // backupsBefore returns those that tofuseal took before it wrote that serial.
@@ -91,13 +105,15 @@ func (h *Handle) backupsBefore(ctx context.Context, serial uint64) (candidates [
 	return slices.DeleteFunc(candidates, func(b backups.Backup) bool { return b.Serial != serial-1 || b.ReplacedBy == "" || b.Path == "" }), err
 }
 
-// replacedBy opens the backup whose place the stored bytes took. The payload is nil if they are not tofuseal's.
-func (h *Handle) replacedBy(ctx context.Context, stored []byte, candidates []backups.Backup) (backups.Backup, *statefile.File, error) {
-	digest := backups.Digest(stored)
+// replacedBy opens the backup whose place the bytes with that digest took. The result is nil if they are not tofuseal's.
+func (h *Handle) replacedBy(ctx context.Context, digest string, candidates []backups.Backup) (backups.Backup, *statefile.ContentDigest, error) {
 	i := slices.IndexFunc(candidates, func(b backups.Backup) bool { return b.ReplacedBy == digest })
 	if i < 0 {
 		return backups.Backup{}, nil, nil
 	}
 	payload, err := h.DecryptBackup(ctx, candidates[i])
-	return candidates[i], payload, err
+	if err != nil {
+		return candidates[i], nil, err
+	}
+	return candidates[i], new(payload.ContentDigest()), nil
 }

@@ -13,8 +13,17 @@ import (
 
 const againHint = "The state is whole, either old or new. Run the same command again."
 
+func (h *Handle) errOvertaken() error {
+	return fault.New(fault.Conflict, "somebody else wrote %s at the same time", h).
+		WithHint("Their state was left in place. Check it, then run the same command again.")
+}
+
 // put writes over the last read, and reads back.
 func (h *Handle) put(ctx context.Context, next *statefile.File) error {
+	if err := h.takeBack(ctx); err != nil {
+		h.forget()
+		return err
+	}
 	old := h.Snapshot()
 	stored, err := h.writeAndReadBack(ctx, h.cache.object, next.Bytes)
 	h.forget()
@@ -45,8 +54,7 @@ func (h *Handle) writeAndReadBack(ctx context.Context, over backends.Object, dat
 			return over, fault.New(fault.ReadBack, "%s accepted the write, but still holds the old state", h).WithHint(againHint)
 		}
 		if _, err := statefile.Parse(stored.Data); err == nil {
-			return over, fault.New(fault.Conflict, "somebody else wrote %s at the same time", h).
-				WithHint("Their state was left in place. Check it, then run the same command again.")
+			return over, h.errOvertaken()
 		}
 		if attempt > 1 {
 			return over, fault.New(fault.ReadBack, "%s accepted the write twice, but holds a damaged state", h).

@@ -35,12 +35,16 @@ func Compare(before, after *File) (dropped, added, changed []string) {
 // digests ignores spacing and the order of names, which an editor or jq may have changed.
 func digests(f *File) map[string][sha256.Size]byte {
 	byAddress := map[string][sha256.Size]byte{}
+	var canonical jsontext.Value
+	var hashed []byte
+	reorder := []jsontext.Options{jsontext.ReorderRawObjects(true)}
 	add := func(address, status string, value []byte) {
-		canonical := jsontext.Value(slices.Clone(value))
-		_ = canonical.Format(jsontext.ReorderRawObjects(true)) // What fails is compared as it is.
+		canonical = append(canonical[:0], value...)
+		_ = canonical.Format(reorder...) // What fails is compared as it is.
 		// A deposed object shares the address of its successor.
 		earlier := byAddress[address]
-		byAddress[address] = sha256.Sum256(slices.Concat(earlier[:], []byte(status), canonical))
+		hashed = append(append(append(hashed[:0], earlier[:]...), status...), canonical...)
+		byAddress[address] = sha256.Sum256(hashed)
 	}
 	if f != nil {
 		Walk(f.Bytes, Visitor{

@@ -2,7 +2,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -77,6 +76,11 @@ func find(ctx context.Context, h *state.Handle) (none backups.Backup, _ error) {
 		}
 	}
 	candidates, err := h.Backups(ctx, h.Snapshot().Serial)
+	if len(candidates) == 0 {
+		return none, err
+	}
+	digest := backups.Digest(payload.Bytes)
+	h.MakeRoom()
 	for _, backup := range slices.Backward(candidates) {
 		if backup.Lineage != h.Snapshot().Lineage || backup.Displaced || backup.Origin != "" || !isUnder(backup, method) {
 			continue
@@ -86,7 +90,7 @@ func find(ctx context.Context, h *state.Handle) (none backups.Backup, _ error) {
 			read = h.ReadBackup
 		}
 		kept, err := read(ctx, backup)
-		if err == nil && bytes.Equal(kept.Bytes, payload.Bytes) || fault.Is(err, fault.Interrupted) || fault.Is(err, fault.Unavailable) {
+		if err == nil && backups.Digest(kept.Bytes) == digest || fault.Is(err, fault.Interrupted) || fault.Is(err, fault.Unavailable) {
 			return backup, err
 		}
 	}

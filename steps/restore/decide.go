@@ -57,7 +57,7 @@ func (r *restoration) judge(ctx context.Context, h *state.Handle) (v verdict, _ 
 // wasEncrypted looks at the live state, at the copy and, where the live state is lost, at its last backup and version.
 func (r *restoration) wasEncrypted(ctx context.Context, h *state.Handle, live state.Content) (bool, error) {
 	livePlain := live.Lineage != "" && !live.Encrypted
-	if live.Encrypted || r.source.file.Kind == statefile.Envelope && !isOfPlaintext(r.source.manifest, livePlain) {
+	if live.Encrypted || r.source.encrypted && !isOfPlaintext(r.source.manifest, livePlain) {
 		return true, nil
 	}
 	if livePlain {

@@ -62,13 +62,16 @@ type restoration struct {
 }
 
 func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Result) error {
+	r.source.encrypted = r.source.file.Kind == statefile.Envelope
 	copied, err := h.Keys.DecryptFile(ctx, r.source.file, r.source.manifest)
 	if err != nil {
 		return fmt.Errorf("%s: %w", backends.Redact(r.From), err)
 	}
+	r.source.file = nil // This frees it.
 	if r.payload = copied.Payload.Unfenced(); r.payload.Kind != statefile.State || r.payload.Tombstone {
 		return fault.New(fault.Damaged, "%s holds no state", backends.Redact(r.From))
 	}
+	openedWith := copied.Method
 	if r.primary, err = h.Keys.Primary(); err != nil {
 		return err
 	}
@@ -105,9 +108,11 @@ func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Resu
 		if pin, pinned := r.stack.Pin(h); pinned && pin.Lineage != r.payload.Lineage {
 			row.Note("run verify-lineage --pin for its lineage")
 		}
-		r.chooseBackupKey(h, copied.Method)
+		r.chooseBackupKey(h, openedWith)
+		payload := r.payload
+		r.payload = nil // Replace frees it once it is encrypted.
 		return tx.Replace(ctx, state.Replacement{
-			Payload: r.payload, Serial: max(known, r.payload.Serial) + 1, Sealer: sealer, Displaces: v.displaces, WasEncrypted: v.wasEncrypted,
+			Payload: payload, Serial: max(known, payload.Serial) + 1, Sealer: sealer, Displaces: v.displaces, WasEncrypted: v.wasEncrypted,
 		})
 	})
 }

@@ -15,6 +15,8 @@ import (
 type source struct {
 	file     *statefile.File
 	manifest *backups.Manifest
+	// encrypted is set once the file has been opened, and is no longer kept.
+	encrypted bool
 }
 
 // findSource reads --from, and decides which state it is for.
@@ -27,7 +29,7 @@ func findSource(ctx context.Context, s *estate.Stack, from string) (*state.Handl
 	if err != nil {
 		return nil, source{}, err
 	}
-	found, named := source{file, manifest}, len(s.Estate.Options.Workspaces) > 0
+	found, named := source{file: file, manifest: manifest}, len(s.Estate.Options.Workspaces) > 0
 	switch {
 	case len(s.States) == 1 && (named || s.Detached() || manifest == nil):
 		return s.States[0], found, nil
