@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"github.com/tofuseal/tofuseal/fixtures/fakes/aws"
-	"github.com/tofuseal/tofuseal/fixtures/fakes/transit"
-	"github.com/tofuseal/tofuseal/fixtures/harness/cli"
 	"github.com/tofuseal/tofuseal/fixtures/harness/programs"
 	"github.com/tofuseal/tofuseal/fixtures/harness/site"
 )
@@ -17,9 +15,9 @@ import (
 var unitCount = flag.Int("units", 30, "how many Terragrunt units there are")
 
 // liveRepository has applied units on MinIO, in groups of three of which two depend on the first. Its caches are warm.
-func liveRepository(b *testing.B) (root cli.Tofuseal, key string) {
-	store, transitKey := aws.MinIOStore(b), transit.Real(b)
-	root = cli.New(b, store.Env, transitKey.Env, site.Env{
+func liveRepository(b *testing.B) repository {
+	store := aws.MinIOStore(b)
+	root := newRepository(b, *unitCount, store.Env, site.Env{
 		"PATH":       filepath.Dir(programs.Path(b, "terragrunt")) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"TG_TF_PATH": programs.Path(b, "tofu"), "TG_NON_INTERACTIVE": "true",
 	})
@@ -48,35 +46,37 @@ func liveRepository(b *testing.B) (root cli.Tofuseal, key string) {
 		root.Write(stackName(i)+"/main.tf", programs.Resources)
 	}
 	root.Tool("terragrunt").Run("run", "--all", "--parallelism", "4", "apply")
-	return root, transitKey.Flag
+	return root
 }
 
 // BenchmarkAgainstTerragrunt gives terragrunt its encryption block and the files to push for nothing.
 func BenchmarkAgainstTerragrunt(b *testing.B) {
-	root, key := liveRepository(b)
+	root := liveRepository(b)
 	terragrunt := root.Tool("terragrunt")
 	all := func(command ...string) cost {
-		return measure(terragrunt, 0, "", append([]string{"run", "--all", "--"}, command...)...)
+		return measure(terragrunt, "", append([]string{"run", "--all", "--"}, command...)...)
 	}
 	var status, pull []cost
 	for range *runs {
-		status, pull = append(status, measure(root.Program, 0, "", "status", "./...")), append(pull, all("state", "pull"))
+		status, pull = append(status, commands["status"](root)), append(pull, all("state", "pull"))
 	}
-	encrypt := measure(root.Program, 0, "", "run", "encrypt", "./...", "--key", key)
+	encrypt := commands["run encrypt"](root)
 
-	root, key = liveRepository(b)
+	root = liveRepository(b)
 	terragrunt = root.Tool("terragrunt")
-	root.Run("encrypt-with-fallback", "./...", "--key", key, "--config-only")
+	root.Run("encrypt-with-fallback", "./...", "--key", root.key, "--config-only")
 	byHand := all("init").then(all("state", "pull"))
 	for i := range *unitCount {
 		root.Write(stackName(i)+"/pulled", root.Run("pull", stackName(i)))
 	}
 	byHand = byHand.then(all("state", "push", "pulled")).then(all("state", "pull"))
+	commands["verify-decrypt"](root)
 
-	header(fmt.Sprintf("%d units", *unitCount), "tofuseal", "terragrunt run --all", "Times faster")
-	compare := func(name string, ours, theirs cost) {
-		row(name, ours.time(), theirs.time(), fmt.Sprintf("%.1f", theirs.wall.Seconds()/ours.wall.Seconds()))
+	results := table{first: fmt.Sprintf("%d units", *unitCount), columns: []string{"tofuseal", "terragrunt run --all", "Times faster"}}
+	compare := func(name string, ours, theirs []cost) {
+		results.rows = append(results.rows, []string{name, times(ours), times(theirs), fmt.Sprintf("%.1f", ratio(theirs, ours))})
 	}
-	compare("`status` against `state pull`", median(status), median(pull))
-	compare("`run encrypt` against init, pull, push and pull", encrypt, byHand)
+	compare("`status` against `state pull`", status, pull)
+	compare("`run encrypt` against init, pull, push and pull", []cost{encrypt}, []cost{byHand})
+	results.print()
 }
