@@ -55,6 +55,9 @@ func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
 	if s.Estate.Options.IgnoreReaders {
 		return nil
 	}
+	if err := s.checkRecordedReaders(ctx, h); err != nil {
+		return err
+	}
 	users, err := s.checkoutUsers(ctx, s.files, s.Config(), placeOf(h))
 	if err != nil {
 		return err

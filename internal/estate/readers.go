@@ -33,9 +33,7 @@ func (e *Estate) indexReaders(ctx context.Context, v *version) (*readers.Index, 
 		Needs: func(files *stack.Files, read readers.Read) (readers.Needs, bool) {
 			return e.needsOf(ctx, v, files, read)
 		},
-		// A record names the old location until its stack is applied again.
-		DoubtsVariables: e.Scope.To+e.Scope.At == "",
-		Backends:        e.states.Backends, Keyring: e.Keyring, Cache: e.Cache,
+		Backends: e.states.Backends, Keyring: e.Keyring, Cache: e.Cache,
 	}
 	if e.Scope.ChangesAccess {
 		tools.Records = e.recordedReads

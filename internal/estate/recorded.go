@@ -3,6 +3,7 @@ package estate
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/keys"
@@ -62,6 +63,24 @@ func recordedIn(ctx context.Context, store *state.Store, workspace string, sourc
 		return nil, err
 	}
 	return readers.RecordedIn(opened.Payload), nil
+}
+
+// checkRecordedReaders waits for the readers of a state whose files do not spell its location, and so cannot be given another.
+func (s *Stack) checkRecordedReaders(ctx context.Context, h *state.Handle) error {
+	if err := s.FindReaders(ctx); err != nil {
+		return err
+	}
+	var positions []string
+	for _, read := range s.ReadsOf(h) {
+		if read.Recorded {
+			positions = append(positions, read.Position)
+		}
+	}
+	if len(positions) == 0 {
+		return nil
+	}
+	return fault.New(fault.Readers, "these have read the state, and get its location from something that tofuseal cannot edit:\n  %s", strings.Join(slices.Compact(positions), "\n  ")).
+		WithHint("Nothing was moved. Pass --ignore-readers to move it, and give them the new location in the same merge.")
 }
 
 // foreignRead is a data source in a state that no target stack owns.

@@ -27,8 +27,6 @@ type Tools struct {
 	Variants func(ctx context.Context, dir string) ([]Variant, error)
 	// Records, if set, returns what a stack's own states say that it reads.
 	Records func(ctx context.Context, files *stack.Files, config *stack.Stack) ([]Record, error)
-	// DoubtsVariables lets records count beside a location that variables decide, since a job may set others.
-	DoubtsVariables bool
 	// Needs, if set, says what the state behind a read may be under.
 	Needs func(files *stack.Files, read Read) (needs Needs, known bool)
 	// Opens asks a key service whether two spellings, such as an alias and an ARN, are one key.
@@ -139,7 +137,9 @@ func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tool
 				x.workspaces = append(x.workspaces, read.Workspace)
 			}
 			x.byLocation[read.Location] = append(x.byLocation[read.Location], read)
-			x.byBlock[blockOf(read.RemoteState)] = append(x.byBlock[blockOf(read.RemoteState)], read)
+			if !read.Recorded {
+				x.byBlock[blockOf(read.RemoteState)] = append(x.byBlock[blockOf(read.RemoteState)], read)
+			}
 		}
 	}
 	return x

@@ -72,7 +72,8 @@ func (x *Index) addRecords(ctx context.Context, files *stack.Files, r *reader) {
 			continue
 		case open >= 0:
 			read.Path, read.Position, settled[record.Label] = r.unresolved[open].state.Path, r.unresolved[open].Position, true
-		case known >= 0 && r.byVariables && x.tools.DoubtsVariables:
+		// A job may set other values than the files do.
+		case known >= 0 && r.byVariables:
 			read.Path, read.Position = configured[known].Path, configured[known].Position
 		case known < 0 && r.callsFetched && strings.HasPrefix(record.Position, "module."):
 			read.Position = disk.Display(r.dir) + ": " + record.Position

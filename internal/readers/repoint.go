@@ -33,7 +33,8 @@ func (x *Index) Repoint(draft *stack.Files, move Move, alongside ...Move) (outco
 	defer x.mutex.Unlock()
 	done := map[block]bool{}
 	for _, read := range x.Of(move.From...) {
-		if done[blockOf(read.RemoteState)] {
+		// A record names the old location until its stack is applied again.
+		if read.Recorded || done[blockOf(read.RemoteState)] {
 			continue
 		}
 		done[blockOf(read.RemoteState)] = true
@@ -122,9 +123,6 @@ func equal(a, b cty.Value) bool {
 }
 
 func (x *Index) repoint(trial *stack.Files, first Read, moves []Move, edit stack.RemoteStateEdit) error {
-	if first.Path == "" {
-		return fault.New(fault.ManualEdit, "it is in a fetched module")
-	}
 	s, err := x.Load(trial, first.Stack)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ func (x *Index) expand(ctx context.Context, files *stack.Files, r *reader) error
 	for _, env := range environments {
 		x.expandEnvironment(ctx, files, r, env)
 	}
-	if x.tools.Records != nil && (r.callsFetched || len(r.unresolved) > 0 || r.byVariables && x.tools.DoubtsVariables) {
+	if x.tools.Records != nil && (r.callsFetched || len(r.unresolved) > 0 || r.byVariables) {
 		x.addRecords(ctx, files, r)
 	} else {
 		r.opaque = r.callsFetched || len(r.unresolved) > 0

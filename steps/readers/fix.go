@@ -29,6 +29,10 @@ func (step Step) grant(ctx context.Context, s *estate.Stack, sources []source) e
 			under = append(under, state)
 			continue
 		}
+		// It needs another key than this one first.
+		if check(ctx, s, s.Files(), one) != nil {
+			continue
+		}
 		if err := key.Prove(ctx); err != nil {
 			return err
 		}

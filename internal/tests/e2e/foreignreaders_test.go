@@ -65,6 +65,12 @@ func TestAReadersOwnStateTellsWhatItsConfigurationCannot(t *testing.T) {
 			assert.Contains(t, c.Read("app/encryption.tf"), `remote_state_data_source "`+entry+`"`)
 			c.Report(0, "run", "rotate", "net", "--key", "passphrase:new")
 			assert.NotRegexp(t, `unencrypted|"old"|var\.old`, c.Read("app/encryption.tf"))
+
+			move := []string{"migrate", "net", "--to", aws.At(bucket.Store, "moved").URL}
+			assert.Contains(t, c.Report(3, move...).Messages, "Nothing was moved")
+			assert.Empty(t, bucket.Get("moved"))
+			c.Report(0, append(move, "--ignore-readers")...)
+			c.Report(0, move...)
 		})
 	}
 }
@@ -87,6 +93,9 @@ func TestAReaderInAnotherRepositoryChecksAndFixesItself(t *testing.T) {
 
 	ours.Report(0, "run", "encrypt", "net", "--key", first, "--key-name", "network")
 	assert.Contains(t, theirs.Report(1, "readers").Messages, "readers --fix --key")
+	before := theirs.Files()
+	theirs.Report(1, "readers", "--fix", "--key", second)
+	assert.Equal(t, before, theirs.Files(), "a key that does not help is not added")
 	assert.Equal(t, []string{"changed"}, theirs.Report(0, "readers", "--fix", "--key", first).Outcomes())
 	assert.Equal(t, []string{"unchanged"}, theirs.Report(0, "readers", "--fix", "--key", first).Outcomes())
 
