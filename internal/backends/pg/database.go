@@ -1,6 +1,7 @@
 package pg
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -154,13 +155,29 @@ func (c *connection) query(ctx context.Context, sql string, params ...string) ([
 func (c *connection) transfer(ctx context.Context, size int64, sql string, params ...[]byte) ([]row, error) {
 	ctx, cancel := context.WithTimeout(ctx, limits.ServerSilence+time.Duration(size/slowestTransfer)*time.Second)
 	defer cancel()
-	result := c.ExecParams(ctx, sql, params, nil, nil, nil).Read()
-	if result.Err != nil {
-		return nil, result.Err
-	}
+	// The driver copies each message, in either direction.
+	limits.CollectBefore(int(size))
+	result := c.ExecParams(ctx, sql, params, nil, nil, nil)
 	var rows []row
-	for _, columns := range result.Rows {
-		rows = append(rows, columns)
+	var copyErr error
+	for copyErr == nil && result.NextRow() {
+		var r row
+		r, copyErr = copyRow(ctx, result.Values())
+		rows = append(rows, r)
+	}
+	if _, err := result.Close(); err != nil || copyErr != nil {
+		return nil, cmp.Or(err, copyErr)
 	}
 	return rows, nil
+}
+
+// copyRow takes no memory for a state that the caller has already. It holds a session, so it must not wait for memory.
+func copyRow(ctx context.Context, values [][]byte) (_ row, err error) {
+	copied := make(row, len(values))
+	for i, value := range values {
+		if value != nil && err == nil {
+			copied[i], err = limits.ReadAll(limits.Unbudgeted(ctx), bytes.NewReader(value), int64(len(value)))
+		}
+	}
+	return copied, err
 }

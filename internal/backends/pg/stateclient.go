@@ -37,7 +37,6 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 	for room := int64(smallState); ; {
 		var rows []row
 		err := use(ctx, func(conn *connection) (err error) {
-			limits.CollectBefore(int(room))
 			rows, err = s.selectRows(ctx, conn, room, sql, s.workspace, strconv.FormatInt(room, 10))
 			return err
 		})
@@ -76,7 +75,6 @@ func (s *stateClient) Write(ctx context.Context, data []byte, over backends.Obje
 		sql, params = "UPDATE "+s.relation()+" SET data = $2 WHERE name = $1 AND xmin::text = $3 RETURNING 1", append(params, []byte(over.Revision))
 	}
 	return use(ctx, func(conn *connection) error {
-		limits.CollectBefore(len(data))
 		written, err := conn.transfer(ctx, int64(len(data)), sql, params...)
 		if codeOf(err) == undefinedTable && !over.Exists && !s.SkipTable {
 			if err = s.createTable(ctx, conn); err == nil {
