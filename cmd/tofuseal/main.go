@@ -21,15 +21,9 @@ var version = func() string {
 	return cmp.Or(release, "dev")
 }()
 
-// ballast is never touched, so it takes no memory. It keeps the collector from
-// running all the time while the heap is small.
-var ballast []byte //nolint:unused // Being there is its use.
-
 func main() {
-	// Garbage may reach half of what is in use, plus half the ballast.
 	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 48<<20)
-		debug.SetGCPercent(50)
+		paceCollector()
 	}
 	// Signals are caught until the end: a second one must not leave a lock behind.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
