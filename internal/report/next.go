@@ -42,6 +42,8 @@ func (r *Report) next(causes []*Result) string {
 		return "commit and merge the edits (`git status`), then " + again
 	case len(causes) > 0:
 		return "do as it says above, then " + again
+	case r.Edited && strings.HasSuffix(r.Command, "migrate"):
+		return "commit and merge the edits (`git status`) at once, so that other checkouts follow the move."
 	case r.Edited:
 		return "commit the edits (`git status`)."
 	case r.isInventory():

@@ -31,6 +31,7 @@ func (r *Report) byStack() [][]*Result {
 
 // WriteProblems closes a run. It explains what failed, then what waits, each once for all the stacks and
 // workspaces that share it. Then come the warnings and, for several stacks or an inventory, a summary.
+// A run on one stack has no summary, but says that its edits have to be committed.
 func (r *Report) WriteProblems(w io.Writer) {
 	stopped := slices.DeleteFunc(slices.Clone(r.Results), func(result *Result) bool { return !result.Stopped() || result.Reason == fault.Findings })
 	slices.SortStableFunc(stopped, byOutcome)
@@ -51,6 +52,8 @@ func (r *Report) WriteProblems(w io.Writer) {
 	}
 	if stacks := r.byStack(); (len(stacks) > 1 || r.isInventory()) && r.Audit == nil {
 		r.writeSummary(w, stacks)
+	} else if r.Edited && r.ExitCode() == ExitDone {
+		fmt.Fprintln(w, "\nNext: "+Line(r.next(nil)))
 	}
 }
 
