@@ -8,7 +8,7 @@ COPY . .
 ARG VERSION=dev
 RUN CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.release=$VERSION" -o /tofuseal ./cmd/tofuseal
 
-# git is for the merge gate; bash, jq and GNU coreutils are for the ready-made jobs.
+# git is for reading the default branch; bash, jq and GNU coreutils are for the ready-made jobs.
 FROM debian:stable-slim
 RUN apt-get update \
  && apt-get install -y --no-install-recommends ca-certificates git jq openssh-client \
