@@ -42,7 +42,7 @@ func Migrate(check verifylineage.Step, step migrate.Step) Pipeline {
 		check,
 		step,  // Backs up, copies and fences each state; then edits the readers, the pins and the backend block.
 		check, // At the destination, as is the next.
-		verifydecrypt.Step{AllowPlaintext: true},
+		verifydecrypt.Step{AllowPlaintext: true, AllowFallback: true},
 	)
 }
 

@@ -127,6 +127,12 @@ func (p Pipeline) runSteps(ctx context.Context, record *estate.Record) {
 	if len(first.States) == 0 && len(first.All) > 0 {
 		return // --workspace names none of this stack's.
 	}
+	if first.Estate.Scope.ChangesAccess {
+		if err := first.CheckUpToDate(ctx); err != nil {
+			goesOn(first.NewResults(p.StepNames()[0]).Stop(err))
+			return
+		}
+	}
 	if p.ReportsBackups {
 		results, present := startBackupRows(ctx, first)
 		defer fillBackupRows(results, present)

@@ -1,7 +1,8 @@
 // Package access is the rule that keeps anybody from being locked out. It is a pure
 // function. A change to a state or to configuration is allowed only if afterwards
 //
-//  1. everybody on the default branch can open the state as it is stored;
+//  1. everybody on the default branch can open the state as it is stored, and a
+//     state changes its key only to one that the default branch writes it with;
 //  2. everybody in the checkout can open it as it is stored, and as any writer in
 //     either version would write it next;
 //  3. no unknown may be a reader or writer of it.
@@ -24,6 +25,8 @@ type Party struct {
 	Writes Key
 	Opens  []Key
 }
+
+func (p Party) writesOnBranch() bool { return p.OnBranch && p.Writes != "" }
 
 // Change is a write of one state, or an edit to the configuration of its writers and readers.
 type Change struct {
@@ -54,8 +57,10 @@ func (c Change) TakesKeysAway() bool {
 type Clause int
 
 const (
-	// BranchOpensStored is the first clause.
+	// BranchOpensStored and BranchWritesStored are the two halves of the first clause. Without the second,
+	// a state could go back under a fallback while the edit that drops it waits for its merge.
 	BranchOpensStored Clause = iota + 1
+	BranchWritesStored
 	// CheckoutOpensStored and OpensNextWrite are the two halves of the second.
 	CheckoutOpensStored
 	OpensNextWrite
@@ -66,7 +71,7 @@ const (
 // Obstacle is somebody who would be locked out.
 type Obstacle struct {
 	Clause Clause
-	// Party is its position in Change.Parties, and Key what it cannot open. Neither is set for NoUnknown.
+	// Party is its position in Change.Parties, and Key what it cannot open or does not write. Neither is set for NoUnknown.
 	Party int
 	Key   Key
 }
@@ -94,6 +99,10 @@ func checkWrite(c Change) (obstacles []Obstacle) {
 		default:
 			obstacles = append(obstacles, Obstacle{CheckoutOpensStored, i, c.Next})
 		}
+	}
+	if i := slices.IndexFunc(c.Parties, Party.writesOnBranch); i >= 0 && slices.Contains(c.Parties[i].Opens, c.Next) &&
+		!slices.ContainsFunc(c.Parties, func(party Party) bool { return party.writesOnBranch() && party.Writes == c.Next }) {
+		obstacles = append(obstacles, Obstacle{BranchWritesStored, i, c.Next})
 	}
 	// Nobody can read a state that is not there, so nobody loses by its return.
 	if c.Unknowns > 0 && c.Stored != "" {

@@ -33,21 +33,22 @@ func TestTheRule(t *testing.T) {
 		unknowns      int
 		want          []access.Clause
 	}{
-		"a merged key":                    {stored: "a", next: "b", after: "app=ba main:app=ba"},
-		"a key that is not merged":        {stored: "a", next: "b", after: "app=ba main:app=a", want: []access.Clause{access.BranchOpensStored}},
-		"a fallback on the branch":        {stored: "b", next: "a", after: "app=ab main:app=ba"},
-		"a reader on the branch alone":    {stored: "a", next: "b", after: "app=ba main:app=ba main:web~a", want: []access.Clause{access.BranchOpensStored}},
-		"a reader in the checkout alone":  {stored: "a", next: "b", after: "app=ba main:app=ba web~a", want: []access.Clause{access.CheckoutOpensStored}},
-		"an unknown":                      {stored: "a", next: "b", after: "app=ba", unknowns: 1, want: []access.Clause{access.NoUnknown}},
-		"a new version of the same key":   {stored: "a", next: "a", after: "app=a main:web~b", unknowns: 1},
-		"a lost state returns":            {next: "a", after: "app=a main:app=a", unknowns: 1},
-		"a new primary":                   {stored: "a", before: "app=a main:app=a", after: "app=ba main:app=a"},
-		"a new primary and an unknown":    {stored: "a", before: "app=a", after: "app=ba", unknowns: 1, want: []access.Clause{access.NoUnknown}},
-		"a new primary, checkout behind":  {stored: "a", before: "app=a main:web~a", after: "app=ba main:web~a", want: []access.Clause{access.OpensNextWrite}},
-		"the last fallback goes":          {stored: "b", before: "app=ba main:app=ba", after: "app=b main:app=ba", unknowns: 1},
-		"the branch still writes with it": {stored: "a", before: "app=ab main:app=ba", after: "app=a main:app=ba", want: []access.Clause{access.OpensNextWrite}},
-		"the state is still under it":     {stored: "a", before: "app=ba", after: "app=b", want: []access.Clause{access.CheckoutOpensStored}},
-		"a reader that was broken before": {stored: "b", before: "app=ba web~c", after: "app=b web~c"},
+		"a merged key":                     {stored: "a", next: "b", after: "app=ba main:app=ba"},
+		"a key that is not merged":         {stored: "a", next: "b", after: "app=ba main:app=a", want: []access.Clause{access.BranchOpensStored}},
+		"a fallback on the branch":         {stored: "b", next: "a", after: "app=ab main:app=ba", want: []access.Clause{access.BranchWritesStored}},
+		"one of two writers on the branch": {stored: "b", next: "a", after: "app=ab main:app=ba main:twin=ab"},
+		"a reader on the branch alone":     {stored: "a", next: "b", after: "app=ba main:app=ba main:web~a", want: []access.Clause{access.BranchOpensStored}},
+		"a reader in the checkout alone":   {stored: "a", next: "b", after: "app=ba main:app=ba web~a", want: []access.Clause{access.CheckoutOpensStored}},
+		"an unknown":                       {stored: "a", next: "b", after: "app=ba", unknowns: 1, want: []access.Clause{access.NoUnknown}},
+		"a new version of the same key":    {stored: "a", next: "a", after: "app=a main:web~b", unknowns: 1},
+		"a lost state returns":             {next: "a", after: "app=a main:app=a", unknowns: 1},
+		"a new primary":                    {stored: "a", before: "app=a main:app=a", after: "app=ba main:app=a"},
+		"a new primary and an unknown":     {stored: "a", before: "app=a", after: "app=ba", unknowns: 1, want: []access.Clause{access.NoUnknown}},
+		"a new primary, checkout behind":   {stored: "a", before: "app=a main:web~a", after: "app=ba main:web~a", want: []access.Clause{access.OpensNextWrite}},
+		"the last fallback goes":           {stored: "b", before: "app=ba main:app=ba", after: "app=b main:app=ba", unknowns: 1},
+		"the branch still writes with it":  {stored: "a", before: "app=ab main:app=ba", after: "app=a main:app=ba", want: []access.Clause{access.OpensNextWrite}},
+		"the state is still under it":      {stored: "a", before: "app=ba", after: "app=b", want: []access.Clause{access.CheckoutOpensStored}},
+		"a reader that was broken before":  {stored: "b", before: "app=ba web~c", after: "app=b web~c"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var clauses []access.Clause

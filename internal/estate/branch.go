@@ -23,6 +23,8 @@ type branch struct {
 	*git.Branch
 	// version is the checkout's own, where the two have the same files.
 	version *version
+	// newer has the files that it has changed since the checkout left it.
+	newer func() []string
 }
 
 // branchCache holds the last answer, even if that was a failure.
@@ -44,7 +46,7 @@ func (e *Estate) defaultBranch(ctx context.Context, root string, notBefore time.
 	c.asked = time.Now()
 	var now *git.Branch
 	if now, c.err = git.DefaultBranch(ctx, root, e.Options.Base); c.err == nil && (c.branch.version == nil || c.branch.Commit() != now.Commit()) {
-		c.branch.Branch = now
+		c.branch.Branch, c.branch.newer = now, sync.OnceValue(func() []string { return now.Newer(ctx) })
 		c.branch.version, c.err = e.versionOf(ctx, root, now)
 	}
 	return c.branch, c.err
@@ -102,9 +104,11 @@ func (s *Stack) workTree() string {
 
 // hasBranch reports whether others use a store from the default branch.
 func (s *Stack) hasBranch(store *state.Store) (root string, has bool) {
-	root, inGit := git.Root(cmp.Or(s.Target.Dir, "."))
+	root, inGit := s.branchRoot()
 	return root, inGit && !store.Traits.Local && !s.Estate.Options.AllowUnmerged
 }
+
+func (s *Stack) branchRoot() (root string, inGit bool) { return git.Root(cmp.Or(s.Target.Dir, ".")) }
 
 // onBranch returns this very stack, in this environment, as the default branch has it.
 func (s *Stack) onBranch(ctx context.Context, b branch) (*stack.Stack, error) {
@@ -118,8 +122,7 @@ func (s *Stack) onBranch(ctx context.Context, b branch) (*stack.Stack, error) {
 		if b.version.root == b.version.checkout {
 			return s.original, nil
 		}
-		target := s.Target
-		target.Dir, target.Base = filepath.Join(b.version.root, disk.Relative(b.version.checkout, target.Dir)), b.version.root
+		target := b.version.targetFor(s.Target)
 		inputs, err := s.Estate.inputsOf(ctx, target)
 		if err != nil {
 			return nil, err

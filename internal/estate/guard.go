@@ -42,6 +42,7 @@ func (s *Stack) CheckWrite(ctx context.Context, h *state.Handle, next *encryptio
 	if err != nil {
 		return err
 	}
+	s.markNewer(ctx, &theirs, ours)
 	users := s.vouched(ours.with(theirs))
 	change.Parties, change.Unknowns = ring.parties(users), len(users.Unknowns)
 	if err = s.explain(s.Estate.rule(change), users, &ring); err == nil {
@@ -55,9 +56,6 @@ func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
 	if s.Estate.Options.IgnoreReaders {
 		return nil
 	}
-	if err := s.checkRecordedReaders(ctx, h); err != nil {
-		return err
-	}
 	users, err := s.checkoutUsers(ctx, s.files, s.Config(), placeOf(h))
 	if err != nil {
 		return err
@@ -68,11 +66,12 @@ func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
 		return errUnknowns(unknowns)
 	}
 	for _, user := range theirs.Known {
-		if !user.Writes && !slices.ContainsFunc(users.Known, func(ours User) bool { return ours.id == user.id }) {
+		if !user.Writes && !users.inCheckout(user) {
 			return fault.New(fault.Unmerged, "%s on %s reads this state, and is not in this checkout", user.Name, theirs.Branch).WithHint(updateHint)
 		}
 	}
-	return nil
+	// This comes last, since its advice is a flag that would also pass over the others.
+	return s.checkRecordedReaders(ctx, h)
 }
 
 // Guarded returns an edit of encryption blocks that asks the rule before it keeps its changes.
@@ -124,6 +123,7 @@ func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, fil
 	ring := keyring{ctx: ctx}
 	change := access.Change{Stored: ring.stored(h)}
 	theirs, err := s.branchUsers(ctx, at, time.Time{})
+	s.markNewer(ctx, &theirs, before)
 	before, after = s.vouched(before.with(theirs)), s.vouched(after.with(theirs))
 	ring.addPrimaries(before, after)
 	change.Before, change.Parties, change.Unknowns = ring.parties(before), ring.parties(after), len(after.Unknowns)

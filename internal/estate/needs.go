@@ -23,14 +23,14 @@ func (e *Estate) OpenRead(read readers.Read, source *keys.Stack) (*state.Handle,
 	return store.Handle(read.Workspace, source.For(read.In), state.Target{})
 }
 
-// needsOf says what a reader has to keep for one state: the method that it is stored
-// under, its writers' chains as files has them, and what the default branch writes.
-func (e *Estate) needsOf(ctx context.Context, v *version, files *stack.Files, read readers.Read) (needs readers.Needs, known bool) {
-	type stored struct {
-		place
-		state.Snapshot
-	}
-	at, err := memo.Get(e.Cache, backups.StateID{Location: read.Location, Server: read.Server}, func() (stored, error) {
+// stored is a state as the run first saw it.
+type stored struct {
+	place
+	state.Snapshot
+}
+
+func (e *Estate) storedFor(ctx context.Context, read readers.Read) (stored, error) {
+	return memo.Get(e.Cache, backups.StateID{Location: read.Location, Server: read.Server}, func() (stored, error) {
 		h, err := e.OpenRead(read, &keys.Stack{Keyring: e.Keyring})
 		if err != nil {
 			return stored{}, err
@@ -39,6 +39,37 @@ func (e *Estate) needsOf(ctx context.Context, v *version, files *stack.Files, re
 		snapshot, err := h.Read(ctx)
 		return stored{placeOf(h), snapshot}, err
 	})
+}
+
+// followFences is for a data source that only its stack's state tells of. That names the old
+// location until the stack is applied again, but nobody can go on reading a fence.
+func (e *Estate) followFences(ctx context.Context, config *stack.Stack, read readers.Read) (states []stack.RemoteState) {
+	s := e.NewStack(targets.Target{Dir: read.Stack})
+	s.Keys.Config = config
+	for seen := map[string]bool{}; !seen[read.Location]; {
+		seen[read.Location] = true
+		at, err := e.storedFor(ctx, read)
+		if err != nil || at.MovedTo == "" {
+			break
+		}
+		next, err := s.OpenNeighbour(at.MovedTo, at.store)
+		if err != nil {
+			break
+		}
+		// A migration that is run again still has to give its key to the readers of the source.
+		if e.Scope.To+e.Scope.At != "" {
+			states = append(states, read.RemoteState)
+		}
+		read.Backend, read.Config, read.Workspace = next.Store.Config.Type, next.Store.Config.Args, next.Workspace
+		read.Args, read.Location, read.Server = read.Config, next.Location(), next.Store.Traits.Server
+	}
+	return append(states, read.RemoteState)
+}
+
+// needsOf says what a reader has to keep for one state: the method that it is stored
+// under, its writers' chains as files has them, and what the default branch writes.
+func (e *Estate) needsOf(ctx context.Context, v *version, files *stack.Files, read readers.Read) (needs readers.Needs, known bool) {
+	at, err := e.storedFor(ctx, read)
 	if err != nil || at.Problem != nil {
 		return needs, false
 	}

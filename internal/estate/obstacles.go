@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	mergeHint = "The states were left alone, since nobody else could read them yet. Commit and merge the configuration, " +
+	mergeHint = "The states were left alone, since the default branch does not write them that way yet. Commit and merge the configuration, " +
 		"then run the same command again. If nobody else uses these states, pass --allow-unmerged."
-	updateHint = "Bring this checkout up to date with the default branch, with all its folders if it is sparse. Then run the same command again."
-	keepHint   = "The fallback stays until nobody writes with it. Commit and merge the configuration, then run the same command again. " +
+	orUpdateHint = " If this checkout is behind the default branch, bring it up to date instead."
+	updateHint   = "Bring this checkout up to date with the default branch, with all its folders if it is sparse. Then run the same command again."
+	keepHint     = "The fallback stays until nobody writes with it. Commit and merge the configuration, then run the same command again. " +
 		"If this checkout is behind the default branch, bring it up to date first."
 )
 
@@ -25,12 +26,15 @@ func (s *Stack) explain(obstacles []access.Obstacle, users Users, ring *keyring)
 			return errUnknowns(users.Unknowns)
 		}
 		user, key := users.Known[o.Party], ring.describe(o.Key)
-		inCheckout := slices.ContainsFunc(users.Known, func(ours User) bool { return !ours.OnBranch && ours.id == user.id }) ||
-			user.Writes && s.Estate.targetDirs[user.Dir]
+		inCheckout := users.inCheckout(user) || user.Writes && s.Estate.targetDirs[user.Dir]
 		branchWrites := slices.ContainsFunc(users.Known, func(w User) bool { return w.OnBranch && w.Writes && ring.add(w.Chain.Primary()) == o.Key })
 		switch {
+		case o.Clause == access.BranchWritesStored && !s.Edited():
+			waitsForMerge = cmp.Or[error](waitsForMerge,
+				fault.New(fault.Unmerged, "as %s has it, %s writes %s, and not %s", users.Branch, user.Name, ring.describe(ring.add(user.Chain.Primary())), key).
+					WithHint(mergeHint+orUpdateHint))
 		case user.OnBranch && !inCheckout:
-			return fault.New(fault.Unmerged, "%s on %s uses this state and could not open %s, and this checkout does not have it", user.Name, users.Branch, key).
+			return fault.New(fault.Unmerged, "%s on %s uses this state and could not open %s, and this checkout does not have it as it is there", user.Name, users.Branch, key).
 				WithHint(updateHint)
 		case user.OnBranch:
 			waitsForMerge = cmp.Or(waitsForMerge, s.errUnmerged(user, users.Branch, key))
@@ -57,7 +61,7 @@ func (s *Stack) errUnmerged(user User, branch, key string) error {
 		return fault.New(fault.Unmerged, "the configuration was edited, and is not on the default branch yet").WithHint(mergeHint)
 	}
 	return fault.New(fault.Unmerged, "as %s has it, %s could not open %s", branch, user.Name, key).
-		WithHint(mergeHint + " If this checkout is behind the default branch, bring it up to date instead.")
+		WithHint(mergeHint + orUpdateHint)
 }
 
 func errUnknowns(unknowns []Unknown) error {

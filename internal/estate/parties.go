@@ -37,6 +37,12 @@ func (k *keyring) add(method *encryption.Method) access.Key {
 	return key
 }
 
+// sameChain takes a chain of plaintext alone for an empty one.
+func (k *keyring) sameChain(a, b encryption.Chain) bool {
+	same := func(a, b *encryption.Method) bool { return k.add(a) == k.add(b) }
+	return same(a.Primary(), b.Primary()) && slices.EqualFunc(a[min(1, len(a)):], b[min(1, len(b)):], same)
+}
+
 // stored is empty for a state that is missing, has moved, or has not been opened.
 func (k *keyring) stored(h *state.Handle) access.Key {
 	if h == nil {

@@ -1,7 +1,6 @@
 package estate
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -18,7 +17,7 @@ import (
 // checkKeyIsShared waits if a key is configured only where nobody else would find it:
 // in this shell's TF_ENCRYPTION, or in a file that git ignores. In a CI job, everybody runs the same.
 func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method *encryption.Method) error {
-	root, inGit := git.Root(cmp.Or(s.Target.Dir, "."))
+	root, inGit := s.branchRoot()
 	if s.Detached() || !inGit || method.Plain() || s.Estate.Options.AllowUnmerged || os.Getenv("CI") != "" {
 		return nil
 	}

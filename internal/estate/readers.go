@@ -38,6 +38,9 @@ func (e *Estate) indexReaders(ctx context.Context, v *version) (*readers.Index, 
 	if e.Scope.ChangesAccess {
 		tools.Records = e.recordedReads
 		e.units.Expect(tree.FetchingUnits())
+		tools.Follow = func(config *stack.Stack, read readers.Read) []stack.RemoteState {
+			return e.followFences(ctx, config, read)
+		}
 	}
 	return readers.Build(ctx, tree, v.files, tools), ctx.Err()
 }

@@ -59,7 +59,13 @@ func (s *Stack) Users(ctx context.Context, h *state.Handle) (Users, error) {
 		return users, err
 	}
 	theirs, err := s.branchUsers(ctx, placeOf(h), time.Time{})
+	s.markNewer(ctx, &theirs, users)
 	return users.with(theirs), err
+}
+
+// inCheckout reports whether the checkout has a user, or a version of it that a merge would keep.
+func (u Users) inCheckout(user User) bool {
+	return slices.ContainsFunc(u.Known, func(ours User) bool { return !ours.OnBranch && ours.id == user.id })
 }
 
 func (u Users) with(other Users) Users {
@@ -141,7 +147,7 @@ func (u *Users) addWriter(s *Stack, w writer, dir string, onBranch bool) error {
 }
 
 func (u *Users) addUnknown(v *version, position string, cause error) {
-	remedy := cmp.Or(fault.HintOf(cause), "Make it evaluate before a plan, or apply that stack once, so that its state records what it reads.")
+	remedy := cmp.Or(fault.HintOf(cause), "Make it evaluate before a plan.") + " Or apply that stack once, so that its state records what it reads."
 	u.Unknowns = append(u.Unknowns, Unknown{v.shown(position), v.shown(cause.Error()), remedy})
 }
 

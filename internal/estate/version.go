@@ -50,6 +50,20 @@ func (v *version) inCheckout(path string) string {
 	return filepath.Join(v.checkout, disk.Relative(v.root, path))
 }
 
+// targetFor returns this version's directory for a target in the checkout.
+func (v *version) targetFor(t targets.Target) targets.Target {
+	t.Dir, t.Base = filepath.Join(v.root, disk.Relative(v.checkout, t.Dir)), v.root
+	return t
+}
+
+// filesInCheckout returns the checkout's paths for the files that hold a stack's encryption in this version.
+func (v *version) filesInCheckout(config *stack.Stack) (paths []string) {
+	for _, path := range stack.RealPaths(config.EncryptionFiles()) {
+		paths = append(paths, v.inCheckout(path))
+	}
+	return paths
+}
+
 // shown replaces the version's own paths in a message.
 func (v *version) shown(text string) string {
 	if v.root == v.checkout {

@@ -27,6 +27,8 @@ type Tools struct {
 	Variants func(ctx context.Context, dir string) ([]Variant, error)
 	// Records, if set, returns what a stack's own states say that it reads.
 	Records func(ctx context.Context, files *stack.Files, config *stack.Stack) ([]Record, error)
+	// Follow returns what a record stands for, now that its state may have moved. Records needs it.
+	Follow func(config *stack.Stack, read Read) []stack.RemoteState
 	// Needs, if set, says what the state behind a read may be under.
 	Needs func(files *stack.Files, read Read) (needs Needs, known bool)
 	// Opens asks a key service whether two spellings, such as an alias and an ARN, are one key.

@@ -80,9 +80,17 @@ func (x *Index) addRecords(ctx context.Context, files *stack.Files, r *reader) {
 		default:
 			continue // The configuration has it in full, or no longer has it.
 		}
-		read.Recorded = true
-		read.variant = max(0, slices.IndexFunc(r.variants, func(v Variant) bool { return v.Environment == record.Environment }))
-		r.add(read)
+		states := []stack.RemoteState{read.RemoteState}
+		if !slices.ContainsFunc(configured, func(known Read) bool { return known.Location == read.Location }) {
+			states = x.tools.Follow(r.variants[0].Config, read)
+		}
+		for _, state := range states {
+			if read, err := x.locate(r.dir, record.In, state); err == nil {
+				read.Recorded = true
+				read.variant = max(0, slices.IndexFunc(r.variants, func(v Variant) bool { return v.Environment == record.Environment }))
+				r.add(read)
+			}
+		}
 	}
 	r.unresolved = slices.DeleteFunc(r.unresolved, func(u Unresolved) bool { return settled[u.state.Label] })
 	r.opaque, r.partial = len(r.unresolved) > 0, r.partial && len(r.unresolved) > 0

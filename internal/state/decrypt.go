@@ -111,3 +111,13 @@ func (h *Handle) RequirePrimary(ctx context.Context) error {
 	return fault.New(fault.NeedsFallback, "the primary does not open the state; only %s does", opened.Method.Address()).
 		WithHint("Nothing was changed. Run `tofuseal %s` first.", step)
 }
+
+// OpensWithChain reports whether the configuration, with no --from-key, reads the state.
+func (h *Handle) OpensWithChain(ctx context.Context) bool {
+	chain, _ := h.Keys.Chain()
+	if !h.Snapshot().Encrypted {
+		return chain.AcceptsPlaintext()
+	}
+	opened, err := h.Open(ctx)
+	return err == nil && opened.Level < len(chain)
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -70,6 +71,11 @@ func (m *migration) check(ctx context.Context, mv *move, _ *report.Result) error
 	}
 	if mv.inPlace() {
 		return mv.from.AwaitEarlierRun(ctx)
+	}
+	// An earlier run may have had a key that was never merged.
+	if there := mv.to.Snapshot(); !mv.copies && there.Encrypted && there.MovedTo == "" && !m.stack.Detached() && !mv.to.OpensWithChain(ctx) {
+		return fault.New(fault.WrongKey, "the state is at %s already, under %s, which this configuration does not open", mv.to, strings.Join(there.KeyNames, ", ")).
+			WithHint("Nothing was changed. Finish the migration in the checkout that started it, or pass the key that it had with --key.")
 	}
 	if !mv.copies && !mv.fences {
 		return cmp.Or(mv.to.AwaitEarlierRun(ctx), mv.from.AwaitEarlierRun(ctx))

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tofuseal/tofuseal/internal/backups"
-	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/lineage"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -41,7 +40,7 @@ func (r *restoration) judge(ctx context.Context, h *state.Handle) (v verdict, _ 
 	}
 	if live.Exists && live.Problem == nil && live.MovedTo == "" {
 		opened, err := h.Decrypt(ctx)
-		if fault.Is(err, fault.Interrupted) || err == nil && opened.Payload.SameButSerial(r.payload) && tofuOpens(h, opened) {
+		if fault.Is(err, fault.Interrupted) || err == nil && opened.Payload.SameButSerial(r.payload) && h.OpensWithChain(ctx) {
 			return v, err
 		}
 	}
@@ -85,15 +84,6 @@ func isOfPlaintext(m *backups.Manifest, livePlain bool) bool {
 // ledToEncryption reports whether the state was encrypted when a backup had been taken, or just after.
 func ledToEncryption(m backups.Manifest) bool {
 	return m.Form == backups.AsStored && len(m.Keys) > 0 || m.Source != "" || m.ReplacedBy != "" || m.Origin != ""
-}
-
-// tofuOpens reports whether the configuration, with no --from-key, reads a state that has been opened.
-func tofuOpens(h *state.Handle, opened encryption.Opened) bool {
-	chain, _ := h.Keys.Chain()
-	if !h.Snapshot().Encrypted {
-		return chain.AcceptsPlaintext()
-	}
-	return opened.Level < len(chain)
 }
 
 func (r *restoration) expectedLineage(ctx context.Context, h *state.Handle) (lineage.Reference, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
@@ -17,8 +18,8 @@ type Step struct {
 	WithTofu, Plan bool
 	// Binary is the OpenTofu to run, if it is not "tofu".
 	Binary string
-	// AllowPlaintext lets a plaintext state pass where no key is configured.
-	AllowPlaintext bool
+	// AllowPlaintext lets a plaintext state pass where no key is configured, and AllowFallback one that a fallback opens.
+	AllowPlaintext, AllowFallback bool
 	// Backups lets a target be a backup, or a folder of them.
 	Backups bool
 }
@@ -51,6 +52,10 @@ func (step Step) verify(ctx context.Context, h *state.Handle, row *report.Result
 		return nil
 	}
 	verification, err := h.Verify(ctx)
+	if step.AllowFallback && (fault.Is(err, fault.NeedsFallback) || fault.Is(err, fault.NotEncrypted)) && h.OpensWithChain(ctx) {
+		row.Message = "a fallback opens it"
+		return nil
+	}
 	row.Message, row.Backup = verification.String(), verification.Backup
 	return err
 }
