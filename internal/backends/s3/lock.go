@@ -166,7 +166,8 @@ func (f lockFile) create(ctx context.Context, payload string) (bool, error) {
 		return false, nil
 	case notImplemented(err):
 		return false, fault.New(fault.Unsupported, "%w", f.backend.explain(err, "create", f.key)).
-			WithHint("The lock file needs conditional writes. If this store has none, set use_lockfile to false (in a URL: ?use_lockfile=false).")
+			WithHint("The lock file needs conditional writes. If this store has none, set use_lockfile to false (in a URL: ?use_lockfile=false). " +
+				"A store with no key service answers the same to encrypt = true.")
 	}
 	return err == nil, f.backend.explain(err, "create", f.key)
 }
