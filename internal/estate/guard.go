@@ -1,6 +1,7 @@
 package estate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ func (s *Stack) CheckWrite(ctx context.Context, h *state.Handle, next *encryptio
 	if _, allowed := s.allowed.Load(asked); allowed && !stale || change.Next == change.Stored {
 		return nil
 	}
-	if err := s.checkKeyIsShared(ctx, h.Store, next); err != nil {
+	if err := cmp.Or(s.checkKeyIsShared(ctx, h.Store, next), s.checkPassphraseIsShared(h, next)); err != nil {
 		return err
 	}
 	var notBefore time.Time
@@ -125,6 +126,11 @@ func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, fil
 	theirs, err := s.branchUsers(ctx, at, time.Time{})
 	s.markNewer(ctx, &theirs, before)
 	before, after = s.vouched(before.with(theirs)), s.vouched(after.with(theirs))
+	// Many stacks name one default workspace, and none of them uses it.
+	if h != nil && h.WasRead() && !h.Snapshot().Exists {
+		isOtherWriter := func(user User) bool { return user.Writes && user.Dir != s.Target.Dir }
+		before.Known, after.Known = slices.DeleteFunc(before.Known, isOtherWriter), slices.DeleteFunc(after.Known, isOtherWriter)
+	}
 	ring.addPrimaries(before, after)
 	change.Before, change.Parties, change.Unknowns = ring.parties(before), ring.parties(after), len(after.Unknowns)
 	// Without the branch, an edit may still add keys: the write will wait for it.

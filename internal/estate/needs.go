@@ -76,12 +76,12 @@ func (e *Estate) needsOf(ctx context.Context, v *version, files *stack.Files, re
 	needs.Plaintext, needs.StoredUnder = at.Size > 0 && !at.Encrypted, at.KeyNames
 
 	var users Users
-	s, none := e.NewStack(targets.Target{Dir: read.Stack, Base: v.root}), func(string) bool { return false }
-	err = s.addWriters(&users, v, files, at.place, false, none)
+	s := e.NewStack(targets.Target{Dir: read.Stack, Base: v.root})
+	err = s.addWriters(&users, v, files, at.place, false, "")
 	if root, has := s.hasBranch(at.store); has && err == nil {
 		var b branch
 		if b, err = e.defaultBranch(ctx, root, time.Time{}); err == nil {
-			err = s.addWriters(&users, b.version, b.version.files, at.place, true, none)
+			err = s.addWriters(&users, b.version, b.version.files, at.place, true, "")
 		}
 	}
 	for _, writer := range users.Known {

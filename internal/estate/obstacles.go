@@ -26,7 +26,7 @@ func (s *Stack) explain(obstacles []access.Obstacle, users Users, ring *keyring)
 			return errUnknowns(users.Unknowns)
 		}
 		user, key := users.Known[o.Party], ring.describe(o.Key)
-		inCheckout := users.inCheckout(user) || user.Writes && s.Estate.targetDirs[user.Dir]
+		inCheckout := users.inCheckout(user)
 		branchWrites := slices.ContainsFunc(users.Known, func(w User) bool { return w.OnBranch && w.Writes && ring.add(w.Chain.Primary()) == o.Key })
 		switch {
 		case o.Clause == access.BranchWritesStored && !s.Edited():

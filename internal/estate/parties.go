@@ -76,6 +76,10 @@ func (k *keyring) parties(users Users) []access.Party {
 	parties := make([]access.Party, len(users.Known))
 	for i, user := range users.Known {
 		parties[i] = access.Party{ID: user.id, OnBranch: user.OnBranch}
+		if user.follows {
+			parties[i].Opens = k.keys
+			continue
+		}
 		if user.Writes {
 			parties[i].Writes = k.add(user.Chain.Primary())
 		}

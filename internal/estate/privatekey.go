@@ -40,6 +40,21 @@ func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method
 			"If a tool generates the stack, give the key to that tool. If everybody has the key already, pass --allow-unmerged.", method.MethodSpec().Text())
 }
 
+// checkPassphraseIsShared waits if a passphrase gets a new value under its old name. No file
+// shows that, and no fallback can bridge it, so whoever has the old value is locked out at once.
+func (s *Stack) checkPassphraseIsShared(h *state.Handle, next *encryption.Method) error {
+	_, shared := s.hasBranch(h.Store)
+	opened, ok := h.Opened()
+	if !shared || !ok || os.Getenv("CI") != "" || next.Plain() || opened.Method.Plain() || len(next.Passphrases()) == 0 {
+		return nil
+	}
+	if !slices.Equal(h.Snapshot().KeyNames, next.KeyNames()) {
+		return nil
+	}
+	return fault.New(fault.Unmerged, "the passphrase has a new value under its old name, and others may still have the old one").
+		WithHint("The states were left alone. Run this in the CI job that has the new value, or pass --allow-unmerged once everybody has it.")
+}
+
 // CheckKeyIsShared is for a step that is about to write a key into the configuration.
 func (s *Stack) CheckKeyIsShared(ctx context.Context, h *state.Handle, method *encryption.Method) error {
 	if opened, ok := h.Opened(); ok && keys.Same(opened.Method, method) {

@@ -30,6 +30,8 @@ type User struct {
 	id string
 	// own are the methods that a reader has for its own state.
 	own []string
+	// follows is set for another target of the run, which gets its own edit in its own turn.
+	follows bool
 }
 
 // Unknown may be a reader or writer of a state.
@@ -151,19 +153,25 @@ func (u *Users) addUnknown(v *version, position string, cause error) {
 	u.Unknowns = append(u.Unknowns, Unknown{v.shown(position), v.shown(cause.Error()), remedy})
 }
 
-// addWriters adds those of one version, but for the directories to skip.
-func (s *Stack) addWriters(users *Users, v *version, files *stack.Files, at place, onBranch bool, skip func(dir string) bool) error {
+// addWriters adds those of one version, but for one directory.
+func (s *Stack) addWriters(users *Users, v *version, files *stack.Files, at place, onBranch bool, skip string) error {
 	writers, err := v.writersAt(at)
 	for _, w := range writers {
 		dir := v.inCheckout(w.config.Dir())
-		if skip(dir) {
+		if dir == skip {
 			continue
 		}
 		var err error
-		if w.config, err = w.config.Reload(files); err == nil {
+		follows := !onBranch && skip != "" && s.Estate.targetDirs[dir]
+		if !onBranch && !follows {
+			w.config, err = w.config.Reload(files)
+		}
+		if err == nil {
 			err = users.addWriter(s, w, dir, onBranch)
 		}
-		if err != nil {
+		if err == nil {
+			users.Known[len(users.Known)-1].follows = follows
+		} else if !follows {
 			users.addUnknown(v, disk.Display(dir), err)
 		}
 	}
@@ -172,9 +180,7 @@ func (s *Stack) addWriters(users *Users, v *version, files *stack.Files, at plac
 
 // addOthers adds the writers in other directories, the readers and the unknowns of one version.
 func (s *Stack) addOthers(users *Users, v *version, files *stack.Files, at place, onBranch bool) error {
-	// In the checkout, another target of the run gets its edit in its own turn.
-	isTarget := func(dir string) bool { return dir == s.Target.Dir || !onBranch && s.Estate.targetDirs[dir] }
-	if err := s.addWriters(users, v, files, at, onBranch, isTarget); err != nil {
+	if err := s.addWriters(users, v, files, at, onBranch, s.Target.Dir); err != nil {
 		return err
 	}
 	index, err := v.readers()

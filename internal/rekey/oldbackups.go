@@ -8,6 +8,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/estate"
+	"github.com/tofuseal/tofuseal/internal/readers"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
 
@@ -22,6 +23,8 @@ func nameBackupsOfDroppedKeys(ctx context.Context, s *estate.Stack, notices *ato
 	}
 	switch {
 	case len(paths) == 0:
+	case readers.IsPlain(s.Config()):
+		s.Estate.Console.Warn("the backups of %s are still encrypted. Keep the key for as long as you keep them.", s.Name())
 	case s.Estate.Console.Brief():
 		s.Estate.Console.Warn("%s: some backups need a key that has left the configuration. Keep it until `tofuseal retire --yes` has passed.", s.Name())
 	case notices.Add(1) > noticesShown:

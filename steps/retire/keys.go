@@ -101,6 +101,12 @@ func (k *keyCheck) ofFile(ctx context.Context, file *statefile.File, manifest *b
 
 // ofVersion is for a file that a kept key opens.
 func (k *keyCheck) ofVersion(ctx context.Context, opened encryption.Opened) (*need, error) {
+	// Some services unwrap with whichever key wrapped, and not only with the one that an alias names.
+	if sealer, err := opened.Method.SharedSealer(ctx); err == nil {
+		if used, named := opened.RealNames(), sealer.Opened().RealNames(); len(used) > 0 && len(named) > 0 && !overlap(used, named) {
+			return &need{describe(opened), opened.Payload}, nil
+		}
+	}
 	status, err := opened.VersionStatus(ctx)
 	switch {
 	case err != nil:

@@ -149,3 +149,35 @@ func TestTheValueForTFEncryptionIsWhole(t *testing.T) {
 	literal := site.Env{"TF_ENCRYPTION": strings.Replace(value, "var.new", strconv.Quote(cli.Passphrases["TF_VAR_new"]), 1)}
 	assert.Contains(t, c.With(literal).Report(3, "run", "rotate", "--key", "passphrase:old").Messages, "No secret is printed")
 }
+
+func TestStacksThatShareTheirDefaultWorkspaceTakeTwoRuns(t *testing.T) {
+	c, bucket := localStacks(t), aws.NewBucket(t, aws.Locks{File: true})
+	for _, name := range []string{"a", "b", "c"} {
+		c.Write(name+"/main.tf", "terraform {\n"+aws.With(bucket.Store, map[string]string{"workspace_key_prefix": name}).Block()+"}\n")
+		bucket.Put(name+"/prod/"+aws.StateKey, []byte(cli.Payload(name, 1)))
+	}
+	c.Commit()
+	rollOut := func(target string) {
+		for _, exit := range []int{3, 0} {
+			c.Report(exit, "run", "encrypt", target, "--key", "passphrase:old")
+			c.Commit()
+		}
+	}
+	rollOut("a")
+
+	bucket.Put(aws.StateKey, []byte(cli.Payload("shared", 1)))
+	assert.Contains(t, c.Report(3, "run", "encrypt", "b", "--key", "passphrase:old").Messages, "keeps its state in the same place")
+	rollOut("./...")
+	assert.NotContains(t, string(bucket.Get(aws.StateKey)), fixtures.Canary)
+}
+
+func TestANewValueForAPassphraseWaitsOnALaptop(t *testing.T) {
+	c, _ := producer(t)
+	c.Report(0, "run", "encrypt", "net", "--key", "passphrase:old")
+	c.Commit()
+	changed := c.With(site.Env{"TF_VAR_former": cli.Passphrases["TF_VAR_old"], "TF_VAR_old": cli.Passphrases["TF_VAR_new"]})
+	assert.Contains(t, changed.Report(3, "re-encrypt", "net", "--from-key", "passphrase:former").Messages, "new value under its old name")
+	c.Report(0, "verify-decrypt", "net")
+	changed.Report(0, "re-encrypt", "net", "--from-key", "passphrase:former", "--allow-unmerged")
+	changed.Report(0, "verify-decrypt", "net")
+}

@@ -278,7 +278,7 @@ func TestInteropGitLabComponent(t *testing.T) {
 	shell, script := tm.Component(settings.With(move))
 	output := shell.Expect(1, "-c", script).Output()
 	assert.Contains(t, output, "opened no merge request")
-	assert.Contains(t, output, "moved to", "the log has the table")
+	assert.Contains(t, output, "no file sets address", "the log says which edit is owed")
 	assert.Contains(t, tm.Branches(), "tofuseal/migrate")
 	assert.Equal(t, []string{"failed moved"}, tm.stack.Report(1, "verify-decrypt").Outcomes())
 }
