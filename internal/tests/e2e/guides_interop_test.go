@@ -90,7 +90,7 @@ func TestInteropGuides(t *testing.T) {
 			scripts[len(scripts)-1] += expectedExit.ReplaceAllString(part[2]+part[3], `code=0; $1 || code=$$?; [ $$code = $2 ]`) + "\n"
 		}
 		for i, script := range scripts {
-			t.Run(fmt.Sprint(path, "#", i+1), func(t *testing.T) {
+			t.Run(fmt.Sprint(path, "-", i+1), func(t *testing.T) {
 				t.Parallel()
 				follow(t, script)
 			})
