@@ -9,6 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/fault"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/pins"
 	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
@@ -186,6 +187,8 @@ type writer struct {
 	err    error
 	// workspace is set where it is known which of its states is meant.
 	workspace string
+	// chains, if set, has config's by workspace, since hundreds of stacks may name one place.
+	chains *memo.Cache
 }
 
 // writersOf loads every environment of a directory, and contacts nothing.

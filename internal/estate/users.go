@@ -137,7 +137,7 @@ func (s *Stack) addOwnOnBranch(ctx context.Context, users *Users, b branch, at p
 }
 
 func (u *Users) addWriter(s *Stack, w writer, dir string, onBranch bool) error {
-	chain, err := s.Keys.Keyring.Chain(w.config.Encryption, encryption.State, w.config.EvalScope(w.workspace))
+	chain, err := w.chain(s.Keys.Keyring)
 	user := User{Name: disk.Display(dir), Dir: dir, OnBranch: onBranch, Writes: true, Chain: chain, id: dir}
 	if w.store != nil {
 		user.Backend = w.store.Config
@@ -165,6 +165,7 @@ func (s *Stack) addWriters(users *Users, v *version, files *stack.Files, at plac
 		follows := !onBranch && skip != "" && s.Estate.targetDirs[dir]
 		if !onBranch && !follows {
 			w.config, err = w.config.Reload(files)
+			w.chains = nil
 		}
 		if err == nil {
 			err = users.addWriter(s, w, dir, onBranch)

@@ -1,6 +1,7 @@
 package estate
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/limits"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/readers"
@@ -94,6 +96,7 @@ func (e *Estate) indexWriters(ctx context.Context, v *version) (map[string][]wri
 		if w.store == nil {
 			continue
 		}
+		w.chains = &memo.Cache{}
 		for _, id := range backendID(w.store) {
 			if id.Location != "" {
 				index[id.Location] = append(index[id.Location], w)
@@ -115,6 +118,12 @@ func (v *version) writersAt(at place) (found []writer, _ error) {
 		}
 	}
 	return slices.CompactFunc(found, func(a, b writer) bool { return a.config == b.config }), err
+}
+
+func (w writer) chain(keyring *encryption.Keyring) (encryption.Chain, error) {
+	return memo.Get(cmp.Or(w.chains, &memo.Cache{}), w.workspace, func() (encryption.Chain, error) {
+		return keyring.Chain(w.config.Encryption, encryption.State, w.config.EvalScope(w.workspace))
+	})
 }
 
 // place is where a state is, whether or not the run has read it.
