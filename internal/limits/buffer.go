@@ -1,14 +1,25 @@
 package limits
 
-import "runtime"
+import (
+	"runtime"
+	"runtime/debug"
+)
 
-// largeBuffer is the size from which one allocation decides a run's time and memory.
-const largeBuffer = 8 << 20
+const (
+	// largeBuffer is the size from which one allocation decides a run's time and memory.
+	largeBuffer = 8 << 20
+	// hugeBuffer is the size from which memory matters more than the time to fetch new pages.
+	hugeBuffer = 128 << 20
+)
 
 // CollectBefore collects garbage before a large allocation, which takes a
 // millisecond and keeps the peak at what is in use rather than twice that.
 func CollectBefore(size int) {
-	if size >= largeBuffer {
+	switch {
+	case size >= hugeBuffer:
+		// The gap that a slightly smaller buffer has left would otherwise stay taken.
+		debug.FreeOSMemory()
+	case size >= largeBuffer:
 		runtime.GC()
 	}
 }

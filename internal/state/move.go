@@ -113,6 +113,9 @@ func (tx *MoveTx) BackUpSource(ctx context.Context, ready *encryption.Sealer) er
 
 // Copy writes the destination.
 func (tx *MoveTx) Copy(ctx context.Context, content Replacement) error {
+	if from := tx.move.From; content.Verbatim == nil && from.cache.file != content.Payload {
+		from.setAside()
+	}
 	return tx.to.Replace(ctx, content)
 }
 
@@ -128,7 +131,8 @@ func (tx *MoveTx) FenceSource(ctx context.Context) error {
 	if err := tx.proveTwoObjects(ctx); err != nil {
 		return err
 	}
-	source, arrived := from.content(), to.content()
+	source, arrived := from.content(), checksum(to.cache.object.Data)
+	to.MakeRoom()
 	marked, err := tx.move.fenceFile(source)
 	if err == nil {
 		err = from.put(ctx, marked)
@@ -137,12 +141,14 @@ func (tx *MoveTx) FenceSource(ctx context.Context) error {
 		return fault.New(fault.ReasonOf(err), "the state was copied, but its source may not be fenced: %w", err).
 			WithHint("Both copies are whole. Run the same command again before anybody runs tofu.")
 	}
+	fenced := checksum(marked.Bytes)
+	from.setAside()
 	switch now, err := to.Reload(ctx); {
 	case err != nil:
 		return fault.WithDefaultHint(err, "The source is fenced. Run the same command again.")
-	case now.Exists && bytes.Equal(now.Stored.Bytes, marked.Bytes):
+	case now.Exists && checksum(to.cache.object.Data) == fenced:
 		return errors.Join(errSameObject, from.put(ctx, source.Stored))
-	case !now.Exists || !bytes.Equal(now.Stored.Bytes, arrived.Stored.Bytes):
+	case !now.Exists || checksum(to.cache.object.Data) != arrived:
 		return fault.New(fault.Conflict, "%s changed while its source was fenced", to).
 			WithHint("The fenced source still has the state. Check the destination, then run the same command again.")
 	}

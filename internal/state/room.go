@@ -3,7 +3,6 @@ package state
 import (
 	"context"
 	"hash/maphash"
-	"runtime/debug"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
@@ -25,17 +24,18 @@ func (h *Handle) MakeRoom() {
 func (h *Handle) dropPayload() {
 	if h.isLarge() && h.cache.snapshot.Encrypted && h.cache.opened != nil {
 		h.cache.opened.Payload = nil
-		// An envelope does not fit where the payload was, so that memory would stay taken.
-		debug.FreeOSMemory()
 	}
 }
 
 var checksumSeed = maphash.MakeSeed()
 
+// checksum stands in for stored bytes that are no longer in memory, within one run.
+func checksum(data []byte) uint64 { return maphash.Bytes(checksumSeed, data) }
+
 // setAside frees the bytes of a large state that is about to be overwritten. takeBack must come before the write.
 func (h *Handle) setAside() {
 	if c := h.cache; h.isLarge() && c.file != nil {
-		c.asideChecksum = new(maphash.Bytes(checksumSeed, c.object.Data))
+		c.asideChecksum = new(checksum(c.object.Data))
 		h.dropBytes()
 	}
 }
@@ -50,7 +50,7 @@ func (h *Handle) takeBack(ctx context.Context) error {
 	if err != nil {
 		return fault.WithDefaultHint(h.cannot("read", err), againHint)
 	}
-	if maphash.Bytes(checksumSeed, object.Data) != *c.asideChecksum {
+	if checksum(object.Data) != *c.asideChecksum {
 		return h.errOvertaken()
 	}
 	c.object.Data, c.file, c.asideChecksum = object.Data, h.parse(object).file, nil

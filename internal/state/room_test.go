@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,7 +51,11 @@ func TestALargeStateGoesThroughEveryStep(t *testing.T) {
 		next := memory.New(t)
 		require.NoError(t, s.RunPipeline(pipelines.Migrate(verifylineage.Step{}, migrate.Step{To: next.Site().URL})).Err())
 		assert.Contains(t, s.Stored(), "MOVED to")
+		s.Store, next = next, memory.New(t)
+		require.NoError(t, s.WithKey("c").RunPipeline(pipelines.Migrate(verifylineage.Step{}, migrate.Step{To: next.Site().URL})).Err())
+		assert.Contains(t, s.Stored(), "MOVED to")
 		s.Store = next
+		assert.Equal(t, "c", s.KeyOf("default"))
 
 		s.Write("other", string(steptest.Payload("default", 3))[:1]+`"extra":1,`+string(steptest.Payload("default", 3))[1:])
 		assert.Equal(t, []string{"changed"}, s.Must(restore.Step{From: s.Dir + "/other"}).Outcomes())
@@ -71,4 +76,14 @@ func TestALargeStateThatChangesWhileItIsSetAsideIsNotOverwritten(t *testing.T) {
 	assert.Contains(t, r.Messages, "somebody else wrote")
 	assert.Equal(t, string(steptest.Payload("default", 9)), s.Stored())
 	assert.Nil(t, s.Store.Lock("default"))
+}
+
+func TestALargeStateIsNotFencedAtItsOwnLocation(t *testing.T) {
+	s := steptest.New(t, "default")
+	s.Options.MemoryBytes = 1
+	s.Write("main.tf", strings.Replace(s.Read("main.tf"), "name =", "lock = false\nname =", 1))
+	stored := s.Encrypt("a").Stored()
+	r := s.WithKey("b").Run(migrate.Step{To: s.Store.Site().URL + "?server=other&lock=false"})
+	assert.Contains(t, r.Messages, "one object under two names")
+	assert.Equal(t, stored, s.Stored())
 }

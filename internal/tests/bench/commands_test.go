@@ -39,7 +39,8 @@ var stores = []struct {
 
 // oneState is the order in which a single state goes through the commands.
 var oneState = []string{
-	"status", "backup", "run encrypt", "verify-decrypt", "audit", "purge", "run rotate", "retire", "pull", "restore", "run migrate", "decrypt",
+	"status", "backup", "run encrypt", "verify-decrypt", "audit", "purge", "run rotate", "retire",
+	"pull", "restore", "run migrate", "migrate --key", "decrypt",
 }
 
 func tourOneState(b *testing.B, costs tour, name string, store site.Store, size int, far bool) {

@@ -46,6 +46,9 @@ var commands = map[string]func(r repository) cost{
 	"pull":        repository.pull,
 	"restore":     repository.restore,
 	"run migrate": repository.migrate,
+	"migrate --key": func(r repository) cost {
+		return r.expect(encryptedBy("migrate"), "migrate", everything, "--to", "file://again/{stack}.tfstate", "--key", r.key)
+	},
 	"decrypt": func(r repository) cost {
 		return r.expect(func(row *report.Result) bool { return changed("decrypt")(row) && !row.Encrypted }, "decrypt", everything)
 	},
