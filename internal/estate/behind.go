@@ -84,26 +84,3 @@ func (s *Stack) markNewer(ctx context.Context, theirs *Users, ours Users) {
 		}
 	}
 }
-
-// CheckReadersAreHere waits for the readers of the stack's states that cannot be edited from this
-// checkout and have one of its fallbacks. Once that is dropped, nothing says which key they should lose.
-func (s *Stack) CheckReadersAreHere(ctx context.Context) error {
-	ring := keyring{ctx: ctx}
-	for _, h := range s.All {
-		users, err := s.Users(ctx, h)
-		if err != nil {
-			return ctx.Err() // The edit will fail for the same reason.
-		}
-		chain, _ := h.Keys.Chain()
-		for _, user := range s.vouched(users).Known {
-			isFallback := func(method *encryption.Method) bool {
-				return slices.ContainsFunc(chain[min(1, len(chain)):], func(old *encryption.Method) bool { return ring.add(old) == ring.add(method) })
-			}
-			if !user.Writes && !users.inCheckout(user) && slices.ContainsFunc(user.Chain, isFallback) {
-				return fault.New(fault.Unmerged, "%s on %s has the old key too, and this checkout does not have it as it is there", user.Name, users.Branch).
-					WithHint(updateHint)
-			}
-		}
-	}
-	return nil
-}

@@ -151,3 +151,30 @@ func (s *Stack) vouched(users Users) Users {
 	users.Known, users.Unknowns = slices.DeleteFunc(users.Known, func(user User) bool { return !user.Writes }), nil
 	return users
 }
+
+// CheckReadersCanFollow waits for those that have one of the stack's fallbacks for its states, and cannot be edited:
+// the unknowns, and readers that only the default branch has. Once it is dropped, nothing says which key they should lose.
+func (s *Stack) CheckReadersCanFollow(ctx context.Context) error {
+	ring := keyring{ctx: ctx}
+	for _, h := range s.All {
+		users, err := s.Users(ctx, h)
+		if err != nil {
+			return ctx.Err() // The edit will fail for the same reason.
+		}
+		chain, _ := h.Keys.Chain()
+		isFallback := func(method *encryption.Method) bool {
+			return slices.ContainsFunc(chain[min(1, len(chain)):], func(old *encryption.Method) bool { return ring.add(old) == ring.add(method) })
+		}
+		users = s.vouched(users)
+		for _, user := range users.Known {
+			if !user.Writes && !users.inCheckout(user) && slices.ContainsFunc(user.Chain, isFallback) {
+				return fault.New(fault.Unmerged, "%s on %s has the old key too, and this checkout does not have it as it is there", user.Name, users.Branch).
+					WithHint(updateHint)
+			}
+		}
+		if unknowns := slices.DeleteFunc(users.Unknowns, func(u Unknown) bool { return !slices.ContainsFunc(u.chain, isFallback) }); len(unknowns) > 0 {
+			return errUnknowns(unknowns)
+		}
+	}
+	return nil
+}

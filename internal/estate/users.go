@@ -40,6 +40,8 @@ type Unknown struct {
 	Position, Cause string
 	// Remedy says what would settle it.
 	Remedy string
+	// chain is what it opens states with, where that is known.
+	chain encryption.Chain
 }
 
 func (u Unknown) String() string {
@@ -73,7 +75,7 @@ func (u Users) inCheckout(user User) bool {
 func (u Users) with(other Users) Users {
 	unknowns := slices.Clone(u.Unknowns)
 	for _, unknown := range other.Unknowns {
-		if !slices.Contains(unknowns, unknown) {
+		if !slices.ContainsFunc(unknowns, func(known Unknown) bool { return known.String() == unknown.String() }) {
 			unknowns = append(unknowns, unknown)
 		}
 	}
@@ -150,7 +152,7 @@ func (u *Users) addWriter(s *Stack, w writer, dir string, onBranch bool) error {
 
 func (u *Users) addUnknown(v *version, position string, cause error) {
 	remedy := cmp.Or(fault.HintOf(cause), "Make it evaluate before a plan.") + " Or apply that stack once, so that its state records what it reads."
-	u.Unknowns = append(u.Unknowns, Unknown{v.shown(position), v.shown(cause.Error()), remedy})
+	u.Unknowns = append(u.Unknowns, Unknown{Position: v.shown(position), Cause: v.shown(cause.Error()), Remedy: remedy})
 }
 
 // addWriters adds those of one version, but for one directory.
@@ -201,6 +203,7 @@ func (s *Stack) addOthers(users *Users, v *version, files *stack.Files, at place
 	for _, u := range index.Unresolved {
 		if u.MayBe(at.asRead(), at.store.Kind, at.store.Config.Args) {
 			users.addUnknown(v, u.Position, u.Err)
+			users.Unknowns[len(users.Unknowns)-1].chain = index.ChainOfUnresolved(files, u)
 		}
 	}
 	return nil

@@ -1,8 +1,10 @@
 package readers
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/stack"
 )
@@ -50,6 +52,17 @@ func (x *Index) ChainOf(files *stack.Files, read Read) (chain encryption.Chain, 
 	}
 	chain, err = x.tools.Keyring.Chain(config.Encryption, entryFor(config.Encryption, read), config.OpenEvalScope(read.In))
 	return chain, config.Encryption.Targets[encryption.State].Methods(), err
+}
+
+// ChainOfUnresolved is ChainOf for a data source whose state is not known. It is empty if that cannot be told either.
+func (x *Index) ChainOfUnresolved(files *stack.Files, u Unresolved) encryption.Chain {
+	if len(x.readers[u.Stack].variants) == 0 {
+		return nil
+	}
+	read := Read{RemoteState: u.state, Stack: u.Stack, In: backends.DefaultWorkspace}
+	read.Name = cmp.Or(read.Name, read.Label)
+	chain, _, _ := x.ChainOf(files, read)
+	return chain
 }
 
 // variantOf is the reader as it was indexed, with the variables that lead to this read.

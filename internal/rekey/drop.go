@@ -28,7 +28,7 @@ func CheckDrop(ctx context.Context, s *estate.Stack, results *estate.Results, pr
 	if err := s.FindReaders(ctx); err != nil || len(target.Fallbacks) == 0 {
 		return err
 	}
-	if err := cmp.Or(checkLocations(s), s.CheckReadersAreHere(ctx)); err != nil {
+	if err := cmp.Or(checkLocations(s), s.CheckReadersCanFollow(ctx)); err != nil {
 		return err
 	}
 	// tofu makes a key even to read, so decrypting alone proves too little.

@@ -84,7 +84,7 @@ func (m inMemory) refresh(run tofuRun) (own payload, err error) {
 	if data := m.get(location{run.config.place, run.workspace}); data != nil {
 		return open(data, run.config.state)
 	}
-	return payload{Version: 4, TerraformVersion: "1.9.1", Lineage: "lineage-" + run.job.String()}, nil
+	return payload{Version: 4, TerraformVersion: "1.9.1", Lineage: "lineage-" + run.String()}, nil
 }
 
 func (m inMemory) apply(run tofuRun) error {

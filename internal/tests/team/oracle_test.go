@@ -138,6 +138,7 @@ func (w *world) check(decrypting ...string) {
 				w.fail(lostApply, "%s reads %v, but applies go to %v", j, r.location, live)
 			}
 		}
+		w.had[j.stack] = append(w.had[j.stack], where(w.configOf(j).state, func(k key) bool { return !slices.Contains(w.had[j.stack], k) })...)
 		_, data := w.live(j)
 		if len(data) == 0 && w.generation[j] > 0 {
 			w.fail(lostApply, "the state of %s is gone", j)
@@ -180,13 +181,13 @@ func (w *world) checkSettled(stack, id string) {
 	}
 }
 
-// checkNoSpareKey requires the entries that serve a state to hold only what some state that they serve may be under.
+// checkNoSpareKey requires the entries that serve a state to hold none of its old keys, unless another state that they serve has that too.
 func (w *world) checkNoSpareKey(reader, settled job) {
 	for _, r := range w.configOf(reader).reads {
 		if w.producerOf(r.location) != settled {
 			continue
 		}
-		spare := slices.Clone(r.chain)
+		spare := where(r.chain, func(k key) bool { return slices.Contains(w.had[settled.stack], k) })
 		for _, sibling := range w.jobsOf(reader.stack) {
 			for _, other := range where(w.configOf(sibling).reads, func(other read) bool { return other.entry == r.entry }) {
 				spare = where(spare, func(k key) bool { return !slices.Contains(w.configOf(w.producerOf(other.location)).state, k) })

@@ -190,6 +190,7 @@ func (w *world) populate() {
 		if len(earlier.state) != len(s.state) {
 			w.note("the chain of %s becomes %v", name, s.state)
 			w.push(w.tip().files.with(w.write(s)))
+			w.check()
 		}
 	}
 }

@@ -144,3 +144,14 @@ func TestAMigrationUnderAKeyThatWasNeverMergedAsksForThatKey(t *testing.T) {
 		assert.NoError(t, w.plan(w.tip().files, network))
 	})
 }
+
+func TestAnUnknownReaderWithTheOldKeyHoldsUpTheDrop(t *testing.T) {
+	story(t, func(w *world) {
+		w.start(sketch{name: "network", state: chain{w.key("next", "b"), w.key("main", "a")}})
+		w.add(sketch{name: "app", sources: []source{{job: network, byVariable: true}}})
+		c := w.freshClone()
+		w.requireWaits(w.run(c, on(network, "drop-fallback", "")), "app/main.tf")
+		w.finish(c, on(network, "drop-fallback", ""))
+		w.checkSettled("network", "b")
+	})
+}

@@ -21,7 +21,7 @@ import (
 
 var (
 	first     = flag.Uint64("first", 1, "the seed of the first sequence")
-	sequences = flag.Uint64("sequences", 200, "how many sequences to run")
+	sequences = flag.Uint64("sequences", usualSequences, "how many sequences to run")
 	stopAfter = flag.Duration("stop-after", 0, "start no more sequences after this time")
 )
 

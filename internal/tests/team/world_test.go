@@ -49,6 +49,8 @@ type world struct {
 	// wantsPlaintext has the stacks whose decryption has been merged.
 	wantsPlaintext map[string]bool
 	encrypted      map[job]bool
+	// had has, by stack, each key that the default branch has ever had for its states.
+	had map[string]chain
 
 	configs  map[string]*config
 	verdicts map[string]error
@@ -69,7 +71,7 @@ func newWorld(t testing.TB, seed uint64, newPlatform func(testing.TB) platform) 
 		t: t, Rand: rand.New(rand.NewPCG(seed, 0)), platform: newPlatform(t), id: site.Name(), dir: disk.Real(t.TempDir()),
 		generation: map[job]int{}, copies: map[job][]stateCopy{}, upstream: map[string]job{}, moves: map[string]command{},
 		movedUnder:     map[string]key{},
-		wantsPlaintext: map[string]bool{}, encrypted: map[job]bool{},
+		wantsPlaintext: map[string]bool{}, encrypted: map[job]bool{}, had: map[string]chain{},
 		configs: map[string]*config{}, verdicts: map[string]error{}, counts: counts{},
 	}
 }

@@ -1,0 +1,5 @@
+//go:build !race
+
+package team
+
+const usualSequences = 300
