@@ -53,7 +53,8 @@ func (s *Stack) CheckWrite(ctx context.Context, h *state.Handle, next *encryptio
 }
 
 // CheckMove waits for whoever may read a state and cannot be pointed at its new location.
-func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
+// Once the state has moved, it waits only for readers that an up-to-date checkout could edit.
+func (s *Stack) CheckMove(ctx context.Context, h *state.Handle, moved bool) error {
 	if s.Estate.Options.IgnoreReaders {
 		return nil
 	}
@@ -63,13 +64,16 @@ func (s *Stack) CheckMove(ctx context.Context, h *state.Handle) error {
 	}
 	// A state may move before its stack is merged, so the branch only adds the readers that it can.
 	theirs, _ := s.branchUsers(ctx, placeOf(h), time.Time{})
-	if unknowns := users.with(theirs).Unknowns; len(unknowns) > 0 {
+	if unknowns := users.with(theirs).Unknowns; len(unknowns) > 0 && !moved {
 		return errUnknowns(unknowns)
 	}
 	for _, user := range theirs.Known {
 		if !user.Writes && !users.inCheckout(user) {
 			return fault.New(fault.Unmerged, "%s on %s reads this state, and is not in this checkout", user.Name, theirs.Branch).WithHint(updateHint)
 		}
+	}
+	if moved {
+		return nil
 	}
 	// This comes last, since its advice is a flag that would also pass over the others.
 	return s.checkRecordedReaders(ctx, h)

@@ -40,7 +40,7 @@ func (m *migration) moveLatecomers(ctx context.Context) error {
 				if err := m.check(ctx, mv, row); err != nil || !mv.copies && !mv.fences {
 					return err
 				}
-				if err := m.stack.CheckMove(ctx, mv.from); err != nil && m.From == "" {
+				if err := m.stack.CheckMove(ctx, mv.from, false); err != nil && m.From == "" {
 					return err
 				}
 				return m.copyAndFence(ctx, mv, row)

@@ -125,13 +125,17 @@ func (m *migration) each(ctx context.Context, moves []*move, work func(context.C
 // the destination already, it also needs the key that the states will be under.
 func (m *migration) clearToMove(ctx context.Context) error {
 	due, newKey := m.due(), m.newKey
-	if len(due) == 0 {
-		return nil
-	}
-	for _, mv := range due {
-		if err := m.stack.CheckMove(ctx, mv.from); err != nil && !m.KeepSource && m.From == "" {
+	for _, mv := range m.moves {
+		moved := !slices.Contains(due, mv)
+		if m.KeepSource || m.From != "" || moved && mv.inPlace() {
+			continue
+		}
+		if err := m.stack.CheckMove(ctx, mv.from, moved); err != nil {
 			return err
 		}
+	}
+	if len(due) == 0 {
+		return nil
 	}
 	if m.From != "" && slices.ContainsFunc(due, (*move).changesKey) {
 		for _, mv := range due {

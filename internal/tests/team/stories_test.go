@@ -155,3 +155,15 @@ func TestAnUnknownReaderWithTheOldKeyHoldsUpTheDrop(t *testing.T) {
 		w.checkSettled("network", "b")
 	})
 }
+
+func TestAMigrationIsNotFinishedInACheckoutThatLacksAReader(t *testing.T) {
+	story(t, func(w *world) {
+		w.start(sketch{name: "network"})
+		stale, move := w.freshClone(), command{name: "run migrate", job: job{stack: "network"}, site: 1}
+		w.start(sketch{name: "app", sources: []source{{job: network}}})
+		require.Zero(t, w.run(w.freshClone(), move).ExitCode())
+		w.requireWaits(w.run(stale, move), "up to date")
+		w.finish(stale, move)
+		assert.NoError(t, w.plan(w.tip().files, job{"app", "", "default"}))
+	})
+}
