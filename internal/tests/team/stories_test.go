@@ -167,3 +167,16 @@ func TestAMigrationIsNotFinishedInACheckoutThatLacksAReader(t *testing.T) {
 		assert.NoError(t, w.plan(w.tip().files, job{"app", "", "default"}))
 	})
 }
+
+func TestAReaderCountsAsTheDefaultBranchHasChangedIt(t *testing.T) {
+	story(t, func(w *world) {
+		main, next := w.key("main", "a"), w.key("next", "b")
+		w.start(sketch{name: "network", state: chain{main}})
+		w.start(sketch{name: "app", sources: []source{{job: network, keys: chain{next, main}}}})
+		stale := w.freshClone()
+		w.rewrite(sketch{name: "app", sources: []source{{job: network}}})
+		// The reader here has the new key already, so the edit would merge without it.
+		w.requireWaits(w.run(stale, command{name: "run rotate", job: job{stack: "network"}, keyFile: w.keyFile(next)}), "up to date")
+		assert.False(t, w.isEdited(stale))
+	})
+}
