@@ -144,7 +144,7 @@ func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, fil
 	return s.explain(s.Estate.rule(change), after, &ring)
 }
 
-// vouched leaves out those that the user has vouched for with --ignore-readers.
+// vouched leaves out the unknowns, if the user has vouched for them with --ignore-readers.
 func (s *Stack) vouched(users Users) Users {
 	if !s.Estate.Options.IgnoreReaders {
 		return users
@@ -152,7 +152,7 @@ func (s *Stack) vouched(users Users) Users {
 	for _, unknown := range users.Unknowns {
 		s.Estate.Console.Warn("with --ignore-readers, you vouch for %s.", unknown)
 	}
-	users.Known, users.Unknowns = slices.DeleteFunc(users.Known, func(user User) bool { return !user.Writes }), nil
+	users.Unknowns = nil
 	return users
 }
 

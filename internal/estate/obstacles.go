@@ -21,7 +21,7 @@ const (
 // explain returns nil if there is no obstacle. Otherwise it names the one that has to be cleared first.
 func (s *Stack) explain(obstacles []access.Obstacle, users Users, ring *keyring) error {
 	var waitsForMerge error
-	for _, o := range obstacles {
+	for _, o := range s.notVouchedFor(obstacles, users) {
 		if o.Clause == access.NoUnknown {
 			return errUnknowns(users.Unknowns)
 		}
@@ -50,6 +50,22 @@ func (s *Stack) explain(obstacles []access.Obstacle, users Users, ring *keyring)
 		}
 	}
 	return waitsForMerge
+}
+
+// notVouchedFor lets --ignore-readers pass the readers that could not be given the key.
+// One that only awaits a merge, or that this checkout lacks, is still in the way.
+func (s *Stack) notVouchedFor(obstacles []access.Obstacle, users Users) []access.Obstacle {
+	if !s.Estate.Options.IgnoreReaders {
+		return obstacles
+	}
+	vouched := map[string]bool{}
+	for _, o := range obstacles {
+		if user := users.Known[o.Party]; !user.Writes && !user.OnBranch {
+			vouched[user.id] = true
+			s.Estate.Console.Warn("with --ignore-readers, you vouch for %s, which lacks the key.", user.Name)
+		}
+	}
+	return slices.DeleteFunc(obstacles, func(o access.Obstacle) bool { return vouched[users.Known[o.Party].id] })
 }
 
 func (s *Stack) errUnmerged(user User, branch, key string) error {

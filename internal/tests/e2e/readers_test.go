@@ -84,6 +84,7 @@ func TestTheMergeGateCoversReaders(t *testing.T) {
 	r = c.Report(report.ExitWaiting, "encrypt-with-fallback", "net")
 	assert.Contains(t, r.Last().Message, "as HEAD has it, app/main.tf:1 could not open")
 	assert.False(t, r.Last().Encrypted)
+	c.Report(report.ExitWaiting, "encrypt-with-fallback", "net", "--ignore-readers")
 	c.Commit()
 	assert.True(t, c.Report(0, "encrypt-with-fallback", "net").Last().Encrypted)
 }
