@@ -112,6 +112,7 @@ func (p *purger) purgeVersion(ctx context.Context, of, at *state.Handle, old *le
 	}
 	origin := old.Origin(p.owner.Stack.PinLocation(at))
 	return p.remove(of, old.Copy, func() (string, error) {
+		old.Secrets = nil // They are recorded, and a large state's take much memory.
 		return p.deleter.DeleteVersion(ctx, at, old.Version, state.Copy{Origin: origin, Lineage: old.Lineage, Serial: old.Serial, Data: data})
 	})
 }

@@ -164,6 +164,7 @@ func (c *connection) transfer(ctx context.Context, size int64, sql string, param
 		var r row
 		r, copyErr = copyRow(ctx, result.Values())
 		rows = append(rows, r)
+		clear(result.Values()) // The session would keep the driver's copy of a state until it reads another.
 	}
 	if _, err := result.Close(); err != nil || copyErr != nil {
 		return nil, cmp.Or(err, copyErr)
