@@ -6,17 +6,25 @@ import (
 	"runtime/metrics"
 )
 
-// spareGarbage keeps the collector from running all the time while the heap is small.
-const spareGarbage = 32 << 20
+// ballast is never touched, so it takes no memory. It keeps the collector from
+// running all the time while the heap is small.
+var ballast []byte
 
-// paceCollector lets garbage reach spareGarbage plus half of what the collector has to scan, now and after
-// each collection. By default it may reach the size of the heap, which doubles the memory of a large state,
-// although that state's bytes cost the collector nothing. BenchmarkTricks shows both gains.
-func paceCollector() {
+// tuneCollector lets garbage reach half of the ballast and of what the collector has to scan.
+// BenchmarkTricks compares that with Go's default.
+func tuneCollector() {
+	ballast = make([]byte, 48<<20)
+	debug.SetGCPercent(50)
+	afterCollection(discountStates)
+}
+
+// discountStates keeps garbage from growing with a large state, whose bytes cost the collector nothing.
+func discountStates() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
-	// The runtime takes no heap for smaller than 4 MiB.
-	live := max(samples[0].Value.Uint64(), 4<<20)
-	debug.SetGCPercent(int(100 * (spareGarbage + min(samples[1].Value.Uint64(), live)/2) / live))
-	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{})
+	live, counted := samples[0].Value.Uint64(), samples[1].Value.Uint64()+uint64(len(ballast))
+	debug.SetGCPercent(int(max(1, 50*counted/max(live, counted))))
+	afterCollection(discountStates)
 }
+
+func afterCollection(work func()) { runtime.AddCleanup(new(*int), func(work func()) { work() }, work) }

@@ -23,7 +23,7 @@ var version = func() string {
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		paceCollector()
+		tuneCollector()
 	}
 	// Signals are caught until the end: a second one must not leave a lock behind.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -27,7 +27,5 @@ func CollectBefore(size int) {
 // Buffer returns size zero bytes.
 func Buffer(size int) []byte {
 	CollectBefore(size)
-	buffer := make([]byte, size)
-	preparePages(buffer)
-	return buffer
+	return make([]byte, size)
 }

@@ -40,9 +40,6 @@ func BenchmarkTricks(b *testing.B) {
 	}
 	data := []byte(state(0, 50*mb))
 
-	fill := func(buffer []byte) { require.Equal(b, len(data), copy(buffer, data)) }
-	add("limits.Buffer, to fill 50 MB", timed(func() { fill(limits.Buffer(len(data))) }), timed(func() { fill(make([]byte, len(data))) }))
-
 	words := []string{"vault_transit_secret_backend_key", "vault_mount", "terraform_remote_state"}
 	add("text.ContainsAny, to search 50 MB", timed(func() { require.False(b, text.ContainsAny(data, words...)) }), timed(func() {
 		for _, word := range words {
@@ -64,8 +61,8 @@ func BenchmarkTricks(b *testing.B) {
 		name, command string
 		prepare       preparation
 	}{
-		{"paceCollector, in run encrypt of 100 stacks", "run encrypt", local(100, fleetState)},
-		{"paceCollector, in status of 200 MB", "status", local(1, 200*mb)},
+		{"tuneCollector, in run encrypt of 100 stacks", "run encrypt", local(100, fleetState)},
+		{"tuneCollector, in audit of 200 MB", "audit", local(1, 200*mb)},
 	} {
 		with, without := tour{}, tour{}
 		for range *runs {
