@@ -86,13 +86,14 @@ func TestACheckoutWithOutdatedKeysIsToldToCatchUp(t *testing.T) {
 	})
 }
 
-func TestACheckoutThatLacksAnEnvironmentKeepsTheFallback(t *testing.T) {
+func TestACheckoutThatLacksAnEnvironmentIsToldToCatchUp(t *testing.T) {
 	story(t, func(w *world) {
 		w.start(sketch{name: "network", environments: environments[:1]})
 		c, late := w.freshClone(), job{"network", "prod", "default"}
 		w.push(w.tip().files.with(w.writeEnvironment(late, "")))
 		w.addJob(late)
 		w.apply(late)
+		w.requireWaits(w.run(c, on(network, "run encrypt", "a")), "has the environment prod")
 		assert.Equal(t, 2, w.finish(c, on(network, "run encrypt", "a")).merges)
 		w.checkSettled("network", "a")
 	})
