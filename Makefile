@@ -23,12 +23,15 @@ build:
 demo: build
 	@PATH="$(CURDIR)/.build:$$PATH" sh fixtures/data/example/demo.sh
 
-# RACE=1 adds the race detector, which needs a C compiler.
-ifdef RACE
-test: CGO_ENABLED = 1
-endif
+# RACE=1 adds the race detector, which needs a C compiler. The fault sweep is too slow under it.
+SWEEP := ./internal/tests/sweep
 test:
-	go test -vet=off $(if $(RACE),-race) ./...
+ifdef RACE
+	CGO_ENABLED=1 go test -vet=off -timeout=20m -race $$(go list ./... | grep -v $(SWEEP:.%=%))
+	go test -vet=off -timeout=20m $(SWEEP)
+else
+	go test -vet=off -timeout=20m ./...
+endif
 
 # Naming the packages saves linking the tests of those that have nothing to run.
 interop: tools
