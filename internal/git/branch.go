@@ -22,7 +22,6 @@ type Branch struct {
 	root, name string
 	commit     string
 	entries    map[string]entry
-	children   map[string][]string
 	blobs      map[string]string // of symlinks and attribute files, by object name
 	converts   bool              // a filter such as git-crypt may stand between blob and file
 }
@@ -49,25 +48,6 @@ func (b *Branch) Holds(ctx context.Context, file string, content []byte) (bool, 
 	}
 	checkedOut, err := b.Read(ctx, file)
 	return err == nil && bytes.Equal(withLF(checkedOut), unix), err
-}
-
-// Has reports whether the branch has that file.
-func (b *Branch) Has(file string) bool {
-	_, found, _ := b.resolve(file)
-	return found.isFile()
-}
-
-// Names returns the names of the files in a directory, in byte order.
-func (b *Branch) Names(dir string) []string {
-	resolved, _, _ := b.resolve(dir)
-	var names []string
-	for _, name := range b.children[resolved] {
-		// A symlink that leaves the branch is listed, so that Holds can say why it cannot tell.
-		if _, found, inside := b.follow(path.Join(resolved, name)); found.isFile() || !inside {
-			names = append(names, name)
-		}
-	}
-	return names
 }
 
 // Read returns a file as a checkout would write it. An absent one is fs.ErrNotExist.

@@ -220,10 +220,7 @@ func TestFiles(t *testing.T) {
 			absent, err := branch.Holds(t.Context(), r.path(name), nil)
 			require.NoError(t, err)
 			assert.Equal(t, !present, absent, name)
-			assert.Equal(t, present, branch.Has(r.path(name)), name)
 		}
-		assert.Equal(t, []string{"dos.tf", "key.tf"}, branch.Names(r.path("live")))
-		assert.Empty(t, branch.Names(r.path("absent")))
 
 		content, err := branch.Read(t.Context(), r.path("live/key.tf"))
 		require.NoError(t, err)
@@ -235,7 +232,8 @@ func TestFiles(t *testing.T) {
 
 		alias := filepath.Join(t.TempDir(), "alias")
 		require.NoError(t, os.Symlink(r.path("envs"), alias))
-		assert.True(t, branch.Has(filepath.Join(alias, "pröd 1/dos.tf")), "a path that reaches the work tree through a symlink")
+		_, err = branch.Read(t.Context(), filepath.Join(alias, "pröd 1/dos.tf"))
+		assert.NoError(t, err, "a path that reaches the work tree through a symlink")
 	}
 }
 

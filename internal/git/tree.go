@@ -34,7 +34,7 @@ func readBranch(ctx context.Context, root string, at tip) (*Branch, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Branch{root: disk.Real(root), name: at.name, commit: at.commit, entries: map[string]entry{".": {mode: modeDirectory}}, children: map[string][]string{}}
+	b := &Branch{root: disk.Real(root), name: at.name, commit: at.commit, entries: map[string]entry{".": {mode: modeDirectory}}}
 	wanted := map[string]bool{}
 	var attributes []string
 	for record := range strings.SplitSeq(string(listing), "\x00") {
@@ -44,9 +44,8 @@ func readBranch(ctx context.Context, root string, at tip) (*Branch, error) {
 			continue
 		}
 		e := entry{mode: fields[0], object: fields[2]}
-		dir, base := path.Dir(name), path.Base(name)
+		base := path.Base(name)
 		b.entries[name] = e
-		b.children[dir] = append(b.children[dir], base)
 		if e.mode == modeSymlink {
 			wanted[e.object] = true
 		} else if base == ".gitattributes" && e.isFile() {

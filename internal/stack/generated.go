@@ -41,8 +41,6 @@ type Generated struct {
 	// Deferred are the Defaults that are slow to get, by the variable's name.
 	Deferred  map[string]func() (string, error)
 	Variables []VariableInput
-	// SetIn has the path of the file that gives each variable in Defaults its value.
-	SetIn map[string]string
 	// Logins are further arguments for the backend and key providers of a type that do not set them.
 	Logins map[string]hclargs.Values
 	// FixedEncryption is set if the encryption comes from a setting that has room for one key and nothing else.

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -172,40 +171,6 @@ func (s *Stack) EncryptionFiles() []string {
 		}
 	}
 	return paths
-}
-
-// DefiningFiles returns the files that decide which keys tofu uses: config has
-// the encryption blocks and the declarations behind them, and values the tfvars
-// files that set those variables.
-func (s *Stack) DefiningFiles() (config, values []string) {
-	config = s.EncryptionFiles()
-	var exprs []hcl.Expression
-	for _, block := range s.Encryption.Blocks {
-		for _, expr := range block.Args {
-			exprs = append(exprs, expr)
-		}
-	}
-	uses := s.uses(exprs...)
-	for _, name := range uses.locals {
-		config = append(config, s.locals[name].path)
-	}
-	for _, name := range uses.variables {
-		if declared := s.variables[name]; declared != nil {
-			for _, source := range declared.sources {
-				config = append(config, source.path)
-			}
-		}
-		if file := s.values[name].file; file != "" {
-			values = append(values, s.origin(file))
-		} else if g := s.inputs.Generated; g != nil && g.SetIn[name] != "" {
-			values = append(values, g.SetIn[name])
-		}
-	}
-	for i, path := range config {
-		config[i] = s.origin(path)
-	}
-	slices.Sort(config)
-	return slices.Compact(config), values
 }
 
 // RealPaths resolves the symlinks among paths.

@@ -35,7 +35,7 @@ func (u *unit) Generate(files *stack.Files) (*stack.Generated, error) {
 		return nil, err
 	}
 	g := generation{u, files, r, &stack.Generated{
-		Wrapper: u, Files: map[string]stack.GeneratedFile{}, SetIn: map[string]string{}, Deferred: map[string]func() (string, error){},
+		Wrapper: u, Files: map[string]stack.GeneratedFile{}, Deferred: map[string]func() (string, error){},
 	}}
 	g.BackendFile = u.backendBlock(files, r).path
 	for _, add := range []func() error{g.addSource, g.addGenerated, g.addRemoteState, g.addInputs, g.addArguments} {
@@ -112,7 +112,6 @@ func (g generation) addRemoteState() error {
 // addInputs passes them as terragrunt does, in variables that yield to those already set.
 func (g generation) addInputs() error {
 	for name, input := range g.rendered.Inputs {
-		g.SetIn[name] = disk.Real(input.Metadata.File)
 		text := inputText(input.Value)
 		if strings.Contains(text, needsOutputs) || g.rendered.hasMock(text, shortestPassphrase) {
 			g.Deferred[name] = func() (string, error) { return g.fetchInput(name) }

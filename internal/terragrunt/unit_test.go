@@ -124,9 +124,7 @@ func TestTheBackendHasOnlyWhatTofuGets(t *testing.T) {
 }
 
 func TestTheKeyIsDefinedByTerragruntsOwnFiles(t *testing.T) {
-	config, values := unit(t, object{"generate": generates, "inputs": inputs}, nil).DefiningFiles()
-	assert.Equal(t, []string{"/live/root.hcl"}, config)
-	assert.Equal(t, []string{"/live/root.hcl"}, values)
+	assert.Equal(t, []string{"/live/root.hcl"}, unit(t, object{"generate": generates, "inputs": inputs}, nil).EncryptionFiles())
 }
 
 func TestAMockIsNeverAKey(t *testing.T) {
