@@ -27,5 +27,7 @@ func CollectBefore(size int) {
 // Buffer returns size zero bytes.
 func Buffer(size int) []byte {
 	CollectBefore(size)
-	return make([]byte, size)
+	buffer := make([]byte, size)
+	preparePages(buffer)
+	return buffer
 }
