@@ -51,9 +51,10 @@ func TestStatusGivesEachStageAndLeadsToTheEnd(t *testing.T) {
 	assert.NotNil(t, enforced.Resources)
 
 	c.Commit()
+	version := strings.Replace(strings.TrimSpace(c.Run("--version")), " version", "", 1)
 	for _, format := range []string{"markdown", "csv"} {
 		page := c.Expect(1, "status", "./...", "--exclude", "a", "--format", format).Stdout
-		for _, fact := range []string{strings.TrimSpace(c.Git("rev-parse", "HEAD")), key.ARN, "tofuseal dev", "--exclude", "truncated"} {
+		for _, fact := range []string{strings.TrimSpace(c.Git("rev-parse", "HEAD")), key.ARN, version, "--exclude", "truncated"} {
 			assert.Contains(t, page, fact, format)
 		}
 	}
