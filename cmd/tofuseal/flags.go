@@ -109,6 +109,7 @@ func (in *invocation) lockTimeoutFlag() flags {
 // writeFlags are those of every command that writes a state.
 func (in *invocation) writeFlags() flags {
 	return slices.Concat(in.dryRunFlag(), in.backupDirFlag(), in.backupKeyFlag(), in.lockTimeoutFlag(), in.accessFlags(), flags{
+		consent("write-key", &in.options.WriteKey, "write the configuration in TF_ENCRYPTION into the stack's files, with variables in place of secrets"),
 		consent("assume-tofu", &in.options.Inputs.AssumeTofu, "encrypt although a stack's files say that Terraform runs it"),
 		consent("allow-own-key", &in.options.Keys.AllowOwnKey, "encrypt a state under a key that it manages, although a destroy would remove that"),
 	})

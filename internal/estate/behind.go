@@ -39,7 +39,11 @@ func (s *Stack) CheckUpToDate(ctx context.Context) error {
 		chain, _ := s.Keys.Keyring.Chain(config.Encryption, encryption.State, config.OpenEvalScope(backends.DefaultWorkspace))
 		return chain
 	}
-	if ring := (keyring{ctx: ctx}); !ring.sameChain(chainIn(s.original), chainIn(config)) && b.hasNewer(s.Target.Dir, b.version.filesInCheckout(config)) {
+	if ring := (keyring{ctx: ctx}); !ring.sameChain(chainIn(s.original), chainIn(config)) && b.hasNewer(s.Target.Dir, b.version.pathsInCheckout(config.EncryptionFiles())) {
+		if _, certain := b.newer(); !certain {
+			return fault.New(fault.Unmerged, "%s has other encryption for this stack, and this clone's history does not tell which is newer", b.Name()).
+				WithHint("If this checkout has an edit, merge it. Otherwise bring the checkout up to date. `git fetch --unshallow` lets tofuseal tell.")
+		}
 		return fault.New(fault.Unmerged, "%s has changed this stack's encryption since this checkout left it", b.Name()).WithHint(updateHint)
 	}
 	return nil
@@ -64,7 +68,8 @@ func (s *Stack) environmentOnlyOn(ctx context.Context, b branch) string {
 
 // hasNewer reports whether the branch has changed a stack's directory, or one of those files, since the checkout left it.
 func (b branch) hasNewer(dir string, files []string) bool {
-	return slices.ContainsFunc(b.newer(), func(path string) bool {
+	newer, _ := b.newer()
+	return slices.ContainsFunc(newer, func(path string) bool {
 		return slices.Contains(files, path) || disk.Within(dir, path) && stack.IsConfigFile(path)
 	})
 }

@@ -23,8 +23,8 @@ type branch struct {
 	*git.Branch
 	// version is the checkout's own, where the two have the same files.
 	version *version
-	// newer has the files that it has changed since the checkout left it.
-	newer func() []string
+	// newer is git.Branch.Newer, asked once.
+	newer func() (paths []string, certain bool)
 }
 
 // branchCache holds the last answer, even if that was a failure.
@@ -46,7 +46,7 @@ func (e *Estate) defaultBranch(ctx context.Context, root string, notBefore time.
 	c.asked = time.Now()
 	var now *git.Branch
 	if now, c.err = git.DefaultBranch(ctx, root, e.Options.Base); c.err == nil && (c.branch.version == nil || c.branch.Commit() != now.Commit()) {
-		c.branch.Branch, c.branch.newer = now, sync.OnceValue(func() []string { return now.Newer(ctx) })
+		c.branch.Branch, c.branch.newer = now, sync.OnceValues(func() ([]string, bool) { return now.Newer(ctx) })
 		c.branch.version, c.err = e.versionOf(ctx, root, now)
 	}
 	return c.branch, c.err
@@ -130,4 +130,14 @@ func (s *Stack) onBranch(ctx context.Context, b branch) (*stack.Stack, error) {
 		inputs.BackendConfig, inputs.Variables, inputs.Saved = s.env.Inputs.BackendConfig, s.env.Inputs.Variables, s.env.Inputs.Saved
 		return stack.Load(b.version.files, target.Dir, inputs)
 	})
+}
+
+// storeOn opens the backend of a stack on the branch. It is nil if that cannot be evaluated.
+func (s *Stack) storeOn(b branch, config *stack.Stack) *state.Store {
+	backend, err := config.Backend(b.version.files)
+	if err != nil {
+		return nil
+	}
+	store, _ := s.Estate.states.Open(backend, config.Dir())
+	return store
 }

@@ -47,6 +47,9 @@ func (s *Stack) CheckWrite(ctx context.Context, h *state.Handle, next *encryptio
 	users := s.vouched(ours.with(theirs))
 	change.Parties, change.Unknowns = ring.parties(users), len(users.Unknowns)
 	if err = s.explain(s.Estate.rule(change), users, &ring); err == nil {
+		err = s.checkOthersHaveKey(ctx, h.Store, users, next)
+	}
+	if err == nil {
 		s.allowed.Store(asked, true)
 	}
 	return err
@@ -109,7 +112,7 @@ func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files) error
 	if err != nil {
 		return err
 	}
-	for at, h := range s.places() {
+	for at, h := range s.placesAfterMerge(ctx) {
 		if err := s.checkEditFor(ctx, at, h, [2]*stack.Files{before, after}, [2]*stack.Stack{was, now}); err != nil {
 			return err
 		}

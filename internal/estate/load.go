@@ -28,6 +28,7 @@ func (s *Stack) Locate(ctx context.Context) error {
 func (s *Stack) Prepare(ctx context.Context) error {
 	if s.Locate(ctx) == nil && !s.ready {
 		s.ready = true
+		s.findDestination()
 		if s.err = s.parseKeys(); s.err == nil {
 			s.err = s.selectStates()
 		}

@@ -84,7 +84,7 @@ func (k *keyring) parties(users Users) []access.Party {
 			parties[i].Writes = k.add(user.Chain.Primary())
 		}
 		for j, written := range k.methods {
-			opens := func(method *encryption.Method) bool { return k.opens(method, user.own, written) }
+			opens := func(method *encryption.Method) bool { return k.opens(method, user.own(), written) }
 			if written.Plain() && user.Chain.AcceptsPlaintext() || slices.ContainsFunc(user.Chain, opens) {
 				parties[i].Opens = append(parties[i].Opens, k.keys[j])
 			}

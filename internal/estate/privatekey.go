@@ -11,33 +11,71 @@ import (
 	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/keys"
 	"github.com/tofuseal/tofuseal/internal/memo"
+	"github.com/tofuseal/tofuseal/internal/stack"
 	"github.com/tofuseal/tofuseal/internal/state"
 )
 
-// checkKeyIsShared waits if a key is configured only where nobody else would find it:
-// in this shell's TF_ENCRYPTION, or in a file that git ignores. In a CI job, everybody runs the same.
-func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method *encryption.Method) error {
+const environmentVariable = "TF_ENCRYPTION"
+
+// privateSource names where a stack has a method from, if nobody else would find it there: this
+// shell's TF_ENCRYPTION, or a file that git ignores. In a CI job, everybody runs the same.
+func (s *Stack) privateSource(ctx context.Context, store *state.Store, config *stack.Stack, method *encryption.Method) (where string, _ error) {
 	root, inGit := s.branchRoot()
 	if s.Detached() || !inGit || method.Plain() || s.Estate.Options.AllowUnmerged || os.Getenv("CI") != "" {
-		return nil
+		return "", nil
 	}
-	paths, inEnvironment := s.Config().SourcesOf(method)
-	where := "TF_ENCRYPTION"
-	if !inEnvironment || store.Traits.Local {
-		ignored, err := memo.Get(s.Estate.Cache, root, func() (func(string) bool, error) { return git.Ignored(ctx, root) })
-		if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(paths, ignored)
-		if i < 0 {
-			return nil
-		}
-		where = disk.Display(paths[i]) + ", which git ignores"
+	paths, inEnvironment := config.SourcesOf(method)
+	if inEnvironment && !store.Traits.Local {
+		return environmentVariable, nil
+	}
+	ignored, err := memo.Get(s.Estate.Cache, root, func() (func(string) bool, error) { return git.Ignored(ctx, root) })
+	if err != nil {
+		return "", err
+	}
+	// The default branch has a link in the place of such a file.
+	if paths = append(paths, stack.RealPaths(paths)...); slices.ContainsFunc(paths, ignored) {
+		where = disk.Display(paths[slices.IndexFunc(paths, ignored)]) + ", which git ignores"
+	}
+	return where, nil
+}
+
+// checkKeyIsShared waits if the stack itself has a key from a private source.
+func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method *encryption.Method) error {
+	where, err := s.privateSource(ctx, store, s.Config(), method)
+	if where == "" {
+		return err
+	}
+	offer := "run the same command with --write-key. That writes the configuration into the stack's files, under the same names and with no secret."
+	if where != environmentVariable {
+		offer = "save this as key.hcl, take it out of where it is now, and run the same command with --key key.hcl. That writes it into the stack's files " +
+			"under the same name.\n\n" + method.MethodSpec().Text() + "\nIf a tool generates the stack, give the key to that tool."
 	}
 	return fault.New(fault.Unmerged, "the key is configured only in %s, so others may not have it", where).WithHint(
-		"The states were left alone. Run this in the CI job that has the key, or put the key in the repository under the same name: "+
-			"save this as key.hcl, take it out of where it is now, and run the same command with --key key.hcl.\n\n%s\n"+
-			"If a tool generates the stack, give the key to that tool. If everybody has the key already, pass --allow-unmerged.", method.MethodSpec().Text())
+		"The states were left alone. Run this in the CI job that has the key, or %s If everybody has the key already, pass --allow-unmerged.", offer)
+}
+
+// checkOthersHaveKey waits if the default branch or a reader has passed the rule only with the help of a private source.
+func (s *Stack) checkOthersHaveKey(ctx context.Context, store *state.Store, users Users, next *encryption.Method) error {
+	ring := keyring{ctx: ctx}
+	for _, user := range users.Known {
+		i := slices.IndexFunc(user.Chain, func(method *encryption.Method) bool { return ring.opens(method, user.own(), next) })
+		if i < 0 || user.follows || !user.Writes && s.Estate.Options.IgnoreReaders {
+			continue
+		}
+		switch where, err := s.privateSource(ctx, store, user.config, user.Chain[i]); {
+		case err != nil:
+			return err
+		case where == "":
+		case user.OnBranch && s.Edited():
+			return s.errUnmerged(user, users.Branch, "")
+		case user.OnBranch:
+			return fault.New(fault.Unmerged, "as %s has it, %s gets the key only from %s", users.Branch, user.Name, where).WithHint(mergeHint)
+		default:
+			return fault.New(fault.Readers, "%s gets the key only from %s, so others may not have it", user.Name, where).
+				WithHint("The states were left alone. Take the key out of there, and run the same command again: tofuseal then adds it to that stack's files.")
+		}
+	}
+	return nil
 }
 
 // checkPassphraseIsShared waits if a passphrase gets a new value under its old name. No file

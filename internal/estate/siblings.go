@@ -2,14 +2,12 @@ package estate
 
 import (
 	"context"
-	"iter"
 	"slices"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/readers"
 	"github.com/tofuseal/tofuseal/internal/stack"
-	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
@@ -48,28 +46,6 @@ func (s *Stack) InRun() bool { return s.Directory == nil || slices.Contains(s.Di
 // Err is why the stack could not be located.
 func (s *Stack) Err() error { return s.err }
 
-// places yields where the stack's states are: the listed ones, and those that a reader names. Only the first have a handle.
-func (s *Stack) places() iter.Seq2[place, *state.Handle] {
-	return func(yield func(place, *state.Handle) bool) {
-		listed := map[string]bool{}
-		for _, h := range s.All {
-			if listed[h.Location()] = true; !yield(placeOf(h), h) {
-				return
-			}
-		}
-		index := s.readersIndex()
-		if s.Store == nil || index == nil {
-			return
-		}
-		for _, workspace := range index.Workspaces() {
-			at, err := placeIn(s.Store, workspace)
-			if err == nil && !listed[at.id.Location] && len(index.Of(at.asRead())) > 0 && !yield(at, nil) {
-				return
-			}
-		}
-	}
-}
-
 func (s *Stack) readersIndex() *readers.Index {
 	if s.Readers == nil && s.Directory != nil {
 		for _, other := range s.Directory.Stacks {
@@ -89,7 +65,7 @@ func (s *Stack) ReadStates(files *stack.Files, change func(*encryption.Config) *
 	}
 	for _, env := range s.Environments() {
 		var config *stack.Stack
-		for at := range env.places() {
+		for at := range env.placesInCheckout() {
 			read := at.asRead()
 			if len(s.Readers.Of(read)) == 0 {
 				continue

@@ -38,6 +38,8 @@ type Stack struct {
 	env environments.Environment
 	// original is the configuration as the run found it.
 	original *stack.Stack
+	// destination is where a migration takes the stack.
+	destination *state.Store
 	// allowed has the writes that the rule has let pass.
 	allowed *sync.Map
 	// mayBeNew is set if the user has not named this very stack, so that having no state is no failure.

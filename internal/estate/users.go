@@ -28,10 +28,18 @@ type User struct {
 
 	// id is the same in both versions.
 	id string
-	// own are the methods that a reader has for its own state.
-	own []string
+	// config is its stack, in its version.
+	config *stack.Stack
 	// follows is set for another target of the run, which gets its own edit in its own turn.
 	follows bool
+}
+
+// own returns the methods that a reader has for its own state.
+func (u User) own() []string {
+	if u.Writes {
+		return nil
+	}
+	return u.config.Encryption.Targets[encryption.State].Methods()
 }
 
 // Unknown may be a reader or writer of a state.
@@ -120,9 +128,7 @@ func (s *Stack) addOwnOnBranch(ctx context.Context, users *Users, b branch, at p
 	config, err := s.onBranch(ctx, b)
 	w := writer{config: config, workspace: at.workspace}
 	if err == nil {
-		if backend, err := config.Backend(b.version.files); err == nil {
-			w.store, _ = s.Estate.states.Open(backend, config.Dir())
-		}
+		w.store = s.storeOn(b, config)
 	}
 	isOwn := at.store == s.Store && s.Estate.Scope.At == "" && s.Arrivals == nil
 	names := w.store != nil && w.store.SameState(at.store, at.workspace)
@@ -140,7 +146,7 @@ func (s *Stack) addOwnOnBranch(ctx context.Context, users *Users, b branch, at p
 
 func (u *Users) addWriter(s *Stack, w writer, dir string, onBranch bool) error {
 	chain, err := w.chain(s.Keys.Keyring)
-	user := User{Name: disk.Display(dir), Dir: dir, OnBranch: onBranch, Writes: true, Chain: chain, id: dir}
+	user := User{Name: disk.Display(dir), Dir: dir, OnBranch: onBranch, Writes: true, Chain: chain, id: dir, config: w.config}
 	if w.store != nil {
 		user.Backend = w.store.Config
 	}
@@ -191,14 +197,14 @@ func (s *Stack) addOthers(users *Users, v *version, files *stack.Files, at place
 		return err
 	}
 	for _, read := range index.Of(at.asRead()) {
-		chain, own, err := index.ChainOf(files, read)
+		chain, config, err := index.ChainOf(files, read)
 		if err != nil {
 			users.addUnknown(v, read.Position, err)
 			continue
 		}
 		dir := v.inCheckout(read.Stack)
 		id := strings.Join([]string{dir, read.Name, read.In}, "\n")
-		users.Known = append(users.Known, User{Name: v.shown(read.Position), Dir: dir, OnBranch: onBranch, Chain: chain, id: id, own: own})
+		users.Known = append(users.Known, User{Name: v.shown(read.Position), Dir: dir, OnBranch: onBranch, Chain: chain, id: id, config: config})
 	}
 	for _, u := range index.Unresolved {
 		if u.MayBe(at.asRead(), at.store.Kind, at.store.Config.Args) {

@@ -58,10 +58,13 @@ func (v *version) targetFor(t targets.Target) targets.Target {
 	return t
 }
 
-// filesInCheckout returns the checkout's paths for the files that hold a stack's encryption in this version.
-func (v *version) filesInCheckout(config *stack.Stack) (paths []string) {
-	for _, path := range stack.RealPaths(config.EncryptionFiles()) {
-		paths = append(paths, v.inCheckout(path))
+// pathsInCheckout returns the checkout's paths for files of this version, with symlinks followed.
+func (v *version) pathsInCheckout(files []string) (paths []string) {
+	for _, path := range stack.RealPaths(files) {
+		if disk.Within(v.root, path) {
+			path = v.inCheckout(path)
+		}
+		paths = append(paths, path)
 	}
 	return paths
 }

@@ -32,7 +32,16 @@ func (x *Index) Grant(draft *stack.Files, states ...State) []Outcome {
 
 // GrantIn is Grant for the reader in one directory.
 func (x *Index) GrantIn(draft *stack.Files, dir string, states ...State) []Outcome {
-	return x.edit(draft, slices.DeleteFunc(x.Of(states...), func(read Read) bool { return read.Stack != dir }), states, false)
+	return x.edit(draft, x.readsIn(dir, states), states, false)
+}
+
+// SettleIn is Settle for the reader in one directory.
+func (x *Index) SettleIn(draft *stack.Files, dir string, states ...State) []Outcome {
+	return x.edit(draft, x.readsIn(dir, states), states, true)
+}
+
+func (x *Index) readsIn(dir string, states []State) []Read {
+	return slices.DeleteFunc(x.Of(states...), func(read Read) bool { return read.Stack != dir })
 }
 
 // Settle is Grant for states that need nothing but their chains any more. An

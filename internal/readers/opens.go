@@ -44,14 +44,14 @@ func entryFor(config *encryption.Config, read Read) encryption.TargetName {
 	return name
 }
 
-// ChainOf returns what a read opens its state with, as files has it, and the methods of its stack's own state.
-func (x *Index) ChainOf(files *stack.Files, read Read) (chain encryption.Chain, own []string, err error) {
-	config, err := x.variantOf(read).Reload(files)
+// ChainOf returns what a read opens its state with, and its stack, as files has them.
+func (x *Index) ChainOf(files *stack.Files, read Read) (chain encryption.Chain, config *stack.Stack, err error) {
+	config, err = x.variantOf(read).Reload(files)
 	if err != nil {
 		return nil, nil, err
 	}
 	chain, err = x.tools.Keyring.Chain(config.Encryption, entryFor(config.Encryption, read), config.OpenEvalScope(read.In))
-	return chain, config.Encryption.Targets[encryption.State].Methods(), err
+	return chain, config, err
 }
 
 // ChainOfUnresolved is ChainOf for a data source whose state is not known. It is empty if that cannot be told either.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
+	"github.com/tofuseal/tofuseal/internal/stack"
 )
 
 // Needs are the ways in which a state may be found.
@@ -96,4 +97,10 @@ func (p *plan) needsOfUser(read Read) (needs func(address string) bool, known bo
 
 func (p *plan) anyNeeds(needs []need, address string) bool {
 	return slices.ContainsFunc(needs, func(n need) bool { return p.meets(address, n) })
+}
+
+// IsForeign reports whether no stack in the tree writes what a read reads.
+func (x *Index) IsForeign(files *stack.Files, read Read) bool {
+	needs, known := x.tools.Needs(files, read)
+	return known && needs.Foreign
 }

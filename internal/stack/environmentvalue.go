@@ -17,9 +17,46 @@ import (
 // environmentValue returns the whole of TF_ENCRYPTION with those changes made, and the variables that stand
 // where it has a secret. It returns "" if no value of that variable alone can bring the changes about.
 func (s *Stack) environmentValue(desired DesiredEncryption) (value string, variables []string) {
+	whole, found := s.environmentWith(desired)
+	if !found {
+		return "", nil
+	}
+	blocks := whole.Add[0]
+	whole.Add = nil
+	value = whole.Text(desired.Over(s.Encryption))
+	if len(blocks.Blocks) > 0 {
+		value = indented(blocks.Text()+"\n", "  ") + value
+	}
+	if config, err := encryption.ParseText([]byte(value), encryptionVariable); err != nil || !desired.HoldsIn(s.withoutEnvironment().Encryption.Merge(config)) {
+		return "", nil
+	}
+	return value, blocks.Variables
+}
+
+// WriteEnvironmentValue makes the files in draft say what TF_ENCRYPTION does, and returns the variables
+// that stand where that has a secret. It returns s itself if there is nothing to write.
+func (s *Stack) WriteEnvironmentValue(draft *Files) (_ *Stack, variables []string, _ error) {
+	whole, found := s.environmentWith(DesiredEncryption{})
+	if !found || s.Wrapped() || whole.HoldsIn(s.withoutEnvironment().Encryption) {
+		return s, nil, nil
+	}
+	edited, err := s.withoutEnvironment().EditEncryption(draft, whole)
+	return edited, whole.variables(), err
+}
+
+// withoutEnvironment is for a stack whose last layer is TF_ENCRYPTION.
+func (s *Stack) withoutEnvironment() *Stack {
+	bare := *s
+	bare.layers = s.layers[:len(s.layers)-1]
+	bare.Encryption = merged(bare.layers)
+	return &bare
+}
+
+// environmentWith describes the whole of TF_ENCRYPTION with those changes made. All its blocks are in one spec, which holds no secret.
+func (s *Stack) environmentWith(desired DesiredEncryption) (whole DesiredEncryption, found bool) {
 	last := len(s.layers) - 1
 	if last < 0 || s.layers[last].source != nil {
-		return "", nil
+		return whole, false
 	}
 	text := hclOf(s.layers[last].config, s.inputs.Generated.getenv(encryptionVariable))
 	blockTexts, targets := desired.unmet(s.Encryption)
@@ -28,10 +65,10 @@ func (s *Stack) environmentValue(desired DesiredEncryption) (value string, varia
 	}
 	file, diagnostics := hclwrite.ParseConfig([]byte(text), encryptionVariable, hcl.InitialPos)
 	if diagnostics.HasErrors() {
-		return "", nil
+		return whole, false
 	}
 
-	whole := DesiredEncryption{Targets: targets}
+	whole.Targets = targets
 	for _, name := range slices.SortedFunc(maps.Keys(s.layers[last].config.Targets), encryption.TargetName.Compare) {
 		if target := s.Encryption.Targets[name]; target.Method != "" && !slices.ContainsFunc(targets, func(t DesiredTarget) bool { return t.Name == name }) {
 			whole.Targets = append(whole.Targets, DesiredTarget{Name: name, Methods: target.Methods(), Enforced: target.Enforced})
@@ -39,26 +76,18 @@ func (s *Stack) environmentValue(desired DesiredEncryption) (value string, varia
 	}
 	after := desired.Over(s.Encryption)
 	usedBefore, usedAfter := usedBlocks(s.Encryption), usedBlocks(after)
-	var blocks []string
+	var spec encryption.MethodSpec
 	for _, block := range file.Body().Blocks() {
 		address := strings.Join(append([]string{block.Type()}, block.Labels()...), ".")
 		if after.Blocks[address] == nil || usedBefore[address] && !usedAfter[address] {
 			continue
 		}
 		shown := hclwrite.NewEmptyFile()
-		variables = append(variables, s.copyWithoutSecrets(shown.Body(), block, block.Labels()[1])...)
-		blocks = append(blocks, string(hclwrite.Format(shown.Bytes())))
+		spec.Variables = append(spec.Variables, s.copyWithoutSecrets(shown.Body(), block, block.Labels()[1])...)
+		spec.Blocks = append(spec.Blocks, encryption.BlockText{Address: address, Text: string(hclwrite.Format(shown.Bytes()))})
 	}
-	value = indented(strings.Join(append(blocks, ""), "\n"), "  ") + whole.Text(after)
-
-	result := encryption.NewConfig()
-	for _, layer := range s.layers[:last] {
-		result = result.Merge(layer.config)
-	}
-	if config, err := encryption.ParseText([]byte(value), encryptionVariable); err != nil || !desired.HoldsIn(result.Merge(config)) {
-		return "", nil
-	}
-	return value, variables
+	whole.Add = []encryption.MethodSpec{spec}
+	return whole, true
 }
 
 // hclOf spells the blocks of a JSON value as HCL, in which JSON's values are valid too.

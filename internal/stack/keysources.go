@@ -7,13 +7,16 @@ import (
 	"github.com/tofuseal/tofuseal/internal/encryption"
 )
 
-// SourcesOf returns the files that declare a method, its providers and the state's chain, and whether TF_ENCRYPTION has a part in that.
+// SourcesOf returns the files that declare a method, its providers and the chain that has it, and whether TF_ENCRYPTION has a part in that.
 // A passphrase or a login in TF_ENCRYPTION is no part: it completes a key that the files declare.
 func (s *Stack) SourcesOf(method *encryption.Method) (paths []string, inEnvironment bool) {
 	declared := map[string]bool{}
 	reached := s.Encryption.Reachable(method.Address())
 	for _, l := range s.layers {
-		has := slices.Contains(l.config.Targets[encryption.State].Methods(), method.Address()) && !declared[""]
+		has := false
+		for name, target := range l.config.Targets {
+			has = has || name != encryption.Plan && slices.Contains(target.Methods(), method.Address()) && !declared[""]
+		}
 		declared[""] = declared[""] || has
 		for address := range reached {
 			if l.config.Blocks[address] != nil && !declared[address] {

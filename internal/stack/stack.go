@@ -135,12 +135,17 @@ func (s *Stack) finish(files *Files) error {
 		}
 		s.layers = append(s.layers, layer{nil, config})
 	}
-	s.Encryption = encryption.NewConfig()
-	for _, layer := range s.layers {
-		s.Encryption = s.Encryption.Merge(layer.config)
-	}
+	s.Encryption = merged(s.layers)
 	s.inputs.Generated.complete(s.Encryption)
 	return s.readValues(files)
+}
+
+func merged(layers []layer) *encryption.Config {
+	config := encryption.NewConfig()
+	for _, layer := range layers {
+		config = config.Merge(layer.config)
+	}
+	return config
 }
 
 // open reports whether variables may be declared in files that are not there to read.

@@ -44,7 +44,7 @@ func (step Step) RunTogether(ctx context.Context, stacks, rest []*estate.Stack) 
 		m := &migration{Step: step, stack: s, results: s.NewResults(step.Name())}
 		g, all = append(g, m), append(all, m.results)
 	}
-	if g.each(ctx, (*migration).observe) {
+	if g.each(ctx, (*migration).observe) && g.each(ctx, (*migration).planKey) && g.each(ctx, (*migration).checkAll) {
 		if g = slices.DeleteFunc(g, func(m *migration) bool { return len(m.moves) == 0 }); len(g) > 0 {
 			g.run(ctx, slices.DeleteFunc(slices.Concat(stacks, rest), hasState))
 		}

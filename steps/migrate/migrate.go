@@ -60,6 +60,7 @@ type migration struct {
 	Step
 	stack   *estate.Stack
 	results *estate.Results
+	present []*state.Handle
 	moves   []*move
 	// destination has all the moves. It is nil if each workspace goes to a backend of its own.
 	destination *state.Store
@@ -78,27 +79,32 @@ func (step Step) Run(ctx context.Context, s *estate.Stack) *estate.Results {
 	return step.RunTogether(ctx, []*estate.Stack{s}, nil)[0]
 }
 
-// observe reads the states, and works out what is to become of them and of the configuration. It changes nothing.
-func (m *migration) observe(ctx context.Context) (err error) {
+// observe reads the states, and works out where each goes. Like the next two phases, it changes nothing.
+func (m *migration) observe(ctx context.Context) error {
 	s := m.stack
 	if s.Detached() && (m.From != "" || m.To == "" && m.ToWorkspace == "") {
 		return fault.New(fault.Usage, "a file or URL is itself the source, so it takes --to and no --from")
 	}
-	present := m.results.ReadExpected(ctx, s.States)
-	if len(present) == 0 {
+	if m.present = m.results.ReadExpected(ctx, s.States); len(m.present) == 0 {
 		return nil
 	}
-	if err := m.plan(ctx, present); err != nil {
+	if err := m.plan(ctx, m.present); err != nil {
 		return err
 	}
-	if err := m.planSettings(ctx); err != nil {
-		return err
+	return m.planSettings(ctx)
+}
+
+// planKey is a phase of its own, since it looks at what the directory's other environments have read.
+func (m *migration) planKey(ctx context.Context) (err error) {
+	if len(m.present) > 0 {
+		m.newKey, err = rekey.Plan(ctx, m.stack, m.results, rekey.NewKey(m.stack, m.present))
 	}
-	if m.newKey, err = rekey.Plan(ctx, s, m.results, rekey.NewKey(s, present)); err != nil {
-		return err
-	}
+	return err
+}
+
+func (m *migration) checkAll(ctx context.Context) error {
 	m.each(ctx, m.moves, m.check)
-	m.results.PassOverFences(present)
+	m.results.PassOverFences(m.present)
 	m.moves = slices.DeleteFunc(m.moves, func(mv *move) bool { return m.results.Row(mv.from).Outcome == report.Moved })
 	return nil
 }

@@ -101,8 +101,11 @@ func TestAReaderInAnotherRepositoryChecksAndFixesItself(t *testing.T) {
 
 	theirs.Report(0, "readers", "--fix", "--key", second)
 	theirs.Report(0, "readers")
+	assert.Equal(t, []string{"unchanged"}, theirs.Report(0, "readers", "--fix", "--key", first).Outcomes(), "a key that was given ahead stays")
 	ours.Report(0, "run", "rotate", "net", "--key", second)
 	theirs.Report(0, "readers")
+	assert.Equal(t, []string{"changed"}, theirs.Report(0, "readers", "--fix", "--key", second).Outcomes())
+	assert.NotRegexp(t, `fallback|network`, theirs.Read("encryption.tf"), "the old key has gone")
 	theirs.Report(2, "readers", "--source", "nte")
 }
 

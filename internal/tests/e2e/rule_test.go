@@ -50,14 +50,22 @@ func TestAKeyThatOnlyThisCheckoutHasCountsOnlyInCI(t *testing.T) {
 			assert.Contains(t, waiting.Message, "the key is configured only in "+where)
 			assert.Equal(t, cli.Payload("default", 1), string(bucket.Get(aws.StateKey)))
 
-			// The hint holds the key's blocks, and doing as it says finishes the job.
-			path := filepath.Join(t.TempDir(), "key.hcl")
-			blocks := waiting.Hint[strings.Index(waiting.Hint, "key_provider") : strings.LastIndex(waiting.Hint, "}")+1]
-			require.NoError(t, os.WriteFile(path, []byte(blocks), 0o600))
-			stack = takeOut()
-			stack.Report(3, "run", "encrypt", "--key", path)
+			// Doing as the hint says finishes the job.
+			if where == "TF_ENCRYPTION" {
+				require.Contains(t, waiting.Hint, "--write-key")
+				stack.Report(3, "run", "encrypt", "--write-key")
+				assert.Contains(t, stack.Report(3, "run", "encrypt").Last().Message, "origin/main has it, . gets the key only from TF_ENCRYPTION")
+				stack = takeOut()
+			} else {
+				path := filepath.Join(t.TempDir(), "key.hcl")
+				blocks := waiting.Hint[strings.Index(waiting.Hint, "key_provider") : strings.LastIndex(waiting.Hint, "}")+1]
+				require.NoError(t, os.WriteFile(path, []byte(blocks), 0o600))
+				stack = takeOut()
+				stack.Report(3, "run", "encrypt", "--key", path)
+			}
+			assert.Equal(t, cli.Payload("default", 1), string(bucket.Get(aws.StateKey)))
 			merge(stack)
-			assert.Equal(t, []string{"key_provider.aws_kms.mine"}, stack.Report(0, "run", "encrypt", "--key", path).Last().Keys)
+			assert.Equal(t, []string{"key_provider.aws_kms.mine"}, stack.Report(0, "run", "encrypt").Last().Keys)
 		})
 		t.Run(where+" in CI", func(t *testing.T) {
 			t.Parallel()
@@ -66,6 +74,64 @@ func TestAKeyThatOnlyThisCheckoutHasCountsOnlyInCI(t *testing.T) {
 			assert.True(t, stack.Report(0, "re-encrypt", "--older-than", "1ns").Changed(), "a state that is under the key shows that it is shared")
 		})
 	}
+}
+
+func TestWritingAKeyLeavesItsPassphraseOut(t *testing.T) {
+	t.Parallel()
+	shared, _, _ := onS3(t, "default")
+	withRemote(shared)
+	const passphrase = "a passphrase that only this laptop has"
+	laptop := shared.With(site.Env{"TF_ENCRYPTION": `key_provider "pbkdf2" "mine" { passphrase = "` + passphrase + `" }
+method "aes_gcm" "mine" { keys = key_provider.pbkdf2.mine }
+method "unencrypted" "old" {}
+state {
+  method = method.aes_gcm.mine
+  fallback { method = method.unencrypted.old }
+}
+plan {
+  method = method.aes_gcm.mine
+  fallback { method = method.unencrypted.old }
+}`})
+	assert.Contains(t, laptop.Expect(3, "run", "encrypt", "--write-key").Output(), "needs TF_VAR_mine_passphrase")
+	written := shared.Read("encryption.tf")
+	assert.NotContains(t, written, passphrase)
+	laptop.Report(3, "run", "encrypt", "--write-key")
+	assert.Equal(t, written, shared.Read("encryption.tf"))
+
+	merge(shared)
+	assert.Equal(t, []string{"key_provider.pbkdf2.mine"}, shared.With(site.Env{"TF_VAR_mine_passphrase": passphrase}).Report(0, "run", "encrypt").Last().Keys)
+}
+
+func TestAReaderDoesNotPassWithAKeyThatGitIgnores(t *testing.T) {
+	t.Parallel()
+	stack, bucket, key := onS3(t, "default")
+	stack.Write(".gitignore", "reader/encryption.tf\n")
+	_, config, _ := strings.Cut(stack.Read("backend.tf"), `"s3"`)
+	stack.Write("reader/main.tf", "data \"terraform_remote_state\" \"up\" {\n backend = \"s3\"\n config = "+config)
+	withRemote(stack)
+	stack.Report(3, "run", "encrypt", "--key", key)
+	merge(stack)
+
+	assert.Contains(t, stack.Report(3, "run", "encrypt").Last().Message, "gets the key only from reader/encryption.tf, which git ignores")
+	assert.Equal(t, cli.Payload("default", 1), string(bucket.Get(aws.StateKey)))
+}
+
+func TestAShallowCloneDoesNotTakeItselfForUpToDate(t *testing.T) {
+	t.Parallel()
+	stack, _, key := onS3(t, "default")
+	withRemote(stack)
+	for _, code := range []int{3, 0} {
+		stack.Report(code, "run", "encrypt", "--key", key)
+		merge(stack)
+	}
+	job := cli.Tofuseal{Program: stack.Program.In(t.TempDir())}
+	stack.Git("clone", "-q", "--depth=1", "file://"+strings.TrimSpace(stack.Git("remote", "get-url", "origin")), job.Dir)
+	job.Git("checkout", "-q", "--detach")
+	job.Report(0, "run", "rotate", "--key", key)
+
+	stack.Report(3, "run", "rotate", "--key", aws.FakeKey(t).Flag)
+	merge(stack)
+	assert.Contains(t, job.Report(3, "run", "rotate", "--key", key).Last().Message, "does not tell which is newer")
 }
 
 func TestTheRuleIsAskedAgainAfterWaitingForALock(t *testing.T) {

@@ -181,3 +181,37 @@ func TestAReaderCountsAsTheDefaultBranchHasChangedIt(t *testing.T) {
 		assert.False(t, w.isEdited(stale))
 	})
 }
+
+func TestAReaderOfAnEnvironmentThatIsLeftOutCountsOnTheDefaultBranch(t *testing.T) {
+	story(t, func(w *world) {
+		w.start(sketch{name: "network", environments: environments[:2]})
+		stale := w.freshClone()
+		w.start(sketch{name: "app", sources: []source{{job: job{"network", "prod", "default"}}}})
+		w.requireWaits(w.run(stale, command{name: "run encrypt", job: job{stack: "network", environment: "dev"}, key: "a"}), "up to date")
+		assert.False(t, w.isEdited(stale), "the edit reaches prod too")
+	})
+}
+
+func TestANewKeyIsCheckedWhereTheStateHasMovedTo(t *testing.T) {
+	story(t, func(w *world) {
+		w.start(sketch{name: "network"})
+		w.start(sketch{name: "app", sources: []source{{job: network}}})
+		sparse, move := w.newClone(), command{name: "run migrate", job: job{stack: "network"}, site: 1}
+		w.checkOut(sparse, len(w.history)-1, "app")
+		w.finish(w.freshClone(), move)
+		move.key = "a"
+		w.requireWaits(w.run(sparse, move), "up to date")
+		assert.False(t, w.isEdited(sparse))
+	})
+}
+
+func TestANewKeyIsCheckedWhereAnotherEnvironmentHasMovedTo(t *testing.T) {
+	story(t, func(w *world) {
+		w.start(sketch{name: "network", environments: environments[:2]})
+		stale := w.freshClone()
+		w.finish(w.freshClone(), command{name: "run migrate", job: job{stack: "network", environment: "prod"}, site: 1})
+		w.start(sketch{name: "app", sources: []source{{job: job{"network", "prod", "default"}}}})
+		w.requireWaits(w.run(stale, command{name: "run encrypt", job: job{stack: "network", environment: "dev"}, key: "a"}), "up to date")
+		assert.False(t, w.isEdited(stale))
+	})
+}
