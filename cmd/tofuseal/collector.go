@@ -10,7 +10,7 @@ import (
 // running all the time while the heap is small.
 var ballast []byte
 
-// tuneCollector lets garbage reach half of the ballast and of what the collector has to scan.
+// tuneCollector lets garbage reach half of the ballast, and as much again as the collector has to scan.
 // BenchmarkTricks compares that with Go's default.
 func tuneCollector() {
 	ballast = make([]byte, 48<<20)
@@ -22,8 +22,8 @@ func tuneCollector() {
 func discountStates() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	metrics.Read(samples)
-	live, counted := samples[0].Value.Uint64(), samples[1].Value.Uint64()+uint64(len(ballast))
-	debug.SetGCPercent(int(max(1, 50*counted/max(live, counted))))
+	live, garbage := samples[0].Value.Uint64(), samples[1].Value.Uint64()+uint64(len(ballast))/2
+	debug.SetGCPercent(int(max(1, 100*garbage/max(live, uint64(len(ballast))))))
 	afterCollection(discountStates)
 }
 

@@ -7,6 +7,7 @@ package configedit
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -32,11 +33,9 @@ type Editor struct {
 	// ShowAll lifts the limit on diffs, for a run after which git cannot show them.
 	ShowAll bool
 
-	// exclusive is shared by edits that hold their directories in dirs.
-	exclusive sync.RWMutex
-	dirs      sync.Map
-	saved     atomic.Int64
-	held      heldChanges
+	locks dirLocks
+	saved atomic.Int64
+	held  heldChanges
 }
 
 // Edited reports whether any file was saved.
@@ -104,8 +103,19 @@ func (e *Editor) Apply(config *stack.Stack, apply Func) (changed bool, _ error) 
 }
 
 func (e *Editor) saveTrial(t trial, config *stack.Stack, apply Func) (bool, error) {
-	unlock := e.lockDirs(t.view.Dirs())
-	if t.view.HoldsIn(e.Current) {
+	held := t.view.Dirs()
+	unlock := e.locks.take(held)
+	var err error
+	holds := t.view.HoldsIn(e.Current)
+	if !holds {
+		// Made again, it cannot be overtaken in the directories that are held.
+		t, err = try(e.Current, config, apply)
+		holds = err == nil && !slices.ContainsFunc(t.view.Dirs(), func(dir string) bool {
+			_, isHeld := slices.BinarySearch(held, dir)
+			return !isHeld
+		})
+	}
+	if holds {
 		defer unlock()
 		return e.saveChanges(t.changes)
 	}
@@ -115,30 +125,13 @@ func (e *Editor) saveTrial(t trial, config *stack.Stack, apply Func) (bool, erro
 
 // saveAlone makes the edit while no other is being saved.
 func (e *Editor) saveAlone(config *stack.Stack, apply Func) (bool, error) {
-	e.exclusive.Lock()
-	defer e.exclusive.Unlock()
+	e.locks.all.Lock()
+	defer e.locks.all.Unlock()
 	t, err := try(e.Current, config, apply)
 	if err != nil {
 		return false, err
 	}
 	return e.saveChanges(t.changes)
-}
-
-// lockDirs takes directories in order, so that no two edits wait for each other.
-func (e *Editor) lockDirs(dirs []string) (unlock func()) {
-	e.exclusive.RLock()
-	var held []*sync.Mutex
-	for _, dir := range dirs {
-		stored, _ := e.dirs.LoadOrStore(dir, &sync.Mutex{})
-		held = append(held, stored.(*sync.Mutex))
-		held[len(held)-1].Lock()
-	}
-	return func() {
-		for _, mutex := range held {
-			mutex.Unlock()
-		}
-		e.exclusive.RUnlock()
-	}
 }
 
 func (e *Editor) saveChanges(changes []stack.Change) (bool, error) {

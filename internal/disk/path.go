@@ -50,10 +50,11 @@ func Within(dir, path string) bool {
 // Display shortens a path below the working directory, for messages.
 func Display(path string) string {
 	if dir, err := os.Getwd(); err == nil {
-		for _, dir := range []string{dir, Real(dir)} {
-			if Within(dir, path) {
-				return Relative(dir, path)
-			}
+		if !Within(dir, path) {
+			dir = Real(dir)
+		}
+		if Within(dir, path) {
+			return Relative(dir, path)
 		}
 	}
 	return path

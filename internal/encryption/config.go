@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -35,6 +36,8 @@ type Block struct {
 	Alias            string
 	Args             hclargs.Expressions
 	Range            hcl.Range
+	// constant is a method's fingerprint, if that is the same wherever the block is evaluated.
+	constant *atomic.Pointer[fingerprint]
 }
 
 // TargetName says which target of an encryption block is meant.

@@ -4,11 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/tofuseal/tofuseal/internal/functions"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
@@ -18,20 +21,38 @@ func (m *Method) Fingerprint() (string, error) {
 	if m.Plain() {
 		return Unencrypted, nil
 	}
-	if known := m.fingerprint.Load(); known != nil && known.of == m {
-		return known.value, nil
+	for _, known := range []*fingerprint{m.fingerprint.Load(), m.block.constant.Load()} {
+		if known != nil && known.block == m.block && slices.Equal(known.providers, m.providers) {
+			return known.value, nil
+		}
 	}
 	value, err := m.computeFingerprint()
-	if err == nil {
-		m.fingerprint.Store(&fingerprint{m, value})
+	if err != nil {
+		return "", err
 	}
-	return value, err
+	known := &fingerprint{m.block, m.providers, value}
+	if m.fingerprint.Store(known); m.isConstant() {
+		m.block.constant.Store(known)
+	}
+	return value, nil
 }
 
-// fingerprint names its method, because a changed copy of that shares the field.
+// fingerprint names its blocks, because a changed copy of a method or block shares the field.
 type fingerprint struct {
-	of    *Method
-	value string
+	block     *Block
+	providers []*Block
+	value     string
+}
+
+// isConstant reports whether the key is the same in every stack, workspace and environment.
+func (m *Method) isConstant() bool {
+	exprs := slices.Collect(maps.Values(m.block.Args))
+	for _, provider := range m.providers {
+		exprs = slices.AppendSeq(exprs, maps.Values(m.identityOf(provider)))
+	}
+	return !slices.ContainsFunc(exprs, func(expr hcl.Expression) bool {
+		return len(functions.Calls(expr)) > 0 || slices.ContainsFunc(expr.Variables(), func(t hcl.Traversal) bool { return t.RootName() != providerRoot })
+	})
 }
 
 func (m *Method) computeFingerprint() (string, error) {

@@ -77,7 +77,7 @@ func incomplete(err *fault.Error) error {
 
 // Method binds the declared method at address.
 func (k *Keyring) Method(config *Config, address string, eval EvalScope) (*Method, error) {
-	m := &Method{keyring: k, eval: eval, block: config.Blocks[address], fingerprint: &atomic.Pointer[fingerprint]{}}
+	m := &Method{keyring: k, eval: eval, block: config.Blocks[address], fingerprint: &atomic.Pointer[fingerprint]{}, checked: &atomic.Bool{}}
 	if _, known := ciphers[m.block.Type]; !known {
 		return nil, hclargs.ErrorAt(m.block.Range, "the method type %q is not one of %s", m.block.Type, joinedKeys(ciphers))
 	}

@@ -28,6 +28,8 @@ type Method struct {
 	anyName bool
 	// fingerprint is kept, since the rule compares every method with every other.
 	fingerprint *atomic.Pointer[fingerprint]
+	// checked is set once Check has passed.
+	checked *atomic.Bool
 }
 
 // UsedKey is a data key with the provider that gave it.
@@ -115,7 +117,11 @@ func (m *Method) Passphrases() []hcl.Expression {
 
 // Check evaluates and validates every argument, and contacts nothing.
 func (m *Method) Check() error {
+	if m.checked.Load() {
+		return nil
+	}
 	_, _, err := m.resolve(context.Background(), standIn)
+	m.checked.Store(err == nil)
 	return err
 }
 

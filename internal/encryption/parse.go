@@ -2,6 +2,7 @@ package encryption
 
 import (
 	"strings"
+	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -83,6 +84,7 @@ func (c *Config) addBlock(source *hcl.Block) error {
 		return err
 	}
 	block := &Block{Root: source.Type, Type: source.Labels[0], Name: source.Labels[1], Args: exprs, Range: source.DefRange}
+	block.constant = &atomic.Pointer[fingerprint]{}
 	if !validName.MatchString(block.Name) {
 		return hclargs.ErrorAt(block.Range, "the name %q may have only letters, digits, _ and -", block.Name)
 	}

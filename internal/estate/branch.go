@@ -1,7 +1,6 @@
 package estate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -81,7 +80,7 @@ func (e *Estate) versionOf(ctx context.Context, root string, b *git.Branch) (*ve
 		return nil, fmt.Errorf("cannot lay out the files of %s: %w", b.Name(), err)
 	}
 	e.units.ExpectCopy(ctx, root, dir)
-	return e.newVersion(limits.Unbudgeted(ctx), dir, root, &stack.Files{}), nil
+	return e.newVersion(limits.Unbudgeted(ctx), dir, root, stack.Settled()), nil
 }
 
 // Close removes the run's temporary files.
@@ -96,7 +95,7 @@ func (e *Estate) Close() {
 // that is the repository that the command is run in, and "" outside any.
 func (s *Stack) workTree() string {
 	if !s.Detached() {
-		return s.Target.WorkTree()
+		return s.tree()
 	}
 	root, _ := git.Root(".")
 	return root
@@ -107,8 +106,6 @@ func (s *Stack) hasBranch(store *state.Store) (root string, has bool) {
 	root, inGit := s.branchRoot()
 	return root, inGit && !store.Traits.Local && !s.Estate.Options.AllowUnmerged
 }
-
-func (s *Stack) branchRoot() (root string, inGit bool) { return git.Root(cmp.Or(s.Target.Dir, ".")) }
 
 // onBranch returns this very stack, in this environment, as the default branch has it.
 func (s *Stack) onBranch(ctx context.Context, b branch) (*stack.Stack, error) {

@@ -92,7 +92,7 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 		e.effects = effects.DryRun{Config: current}
 	}
 	e.Editor = &configedit.Editor{
-		Original: &stack.Files{}, Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
+		Original: stack.Settled(), Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
 		Secrets: slices.Concat(e.Keyring.SecretArguments(), services.Backends.SecretArguments()),
 	}
 	e.units = &terragrunt.Loader{Original: e.Editor.Original}

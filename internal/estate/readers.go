@@ -17,7 +17,7 @@ import (
 // FindReaders indexes the work tree as the run found it. A file or URL has none.
 func (s *Stack) FindReaders(ctx context.Context) (err error) {
 	if s.Readers == nil && !s.Detached() {
-		s.Readers, err = s.Estate.checkoutAt(ctx, s.Target.WorkTree()).readers()
+		s.Readers, err = s.Estate.checkoutAt(ctx, s.tree()).readers()
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package estate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/tofuseal/tofuseal/internal/configedit"
 	"github.com/tofuseal/tofuseal/internal/environments"
+	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/keys"
 	"github.com/tofuseal/tofuseal/internal/lineage"
 	"github.com/tofuseal/tofuseal/internal/readers"
@@ -34,6 +36,10 @@ type Stack struct {
 	Readers *readers.Index
 	// Arrivals has where each state came from, if this run moved it.
 	Arrivals map[*state.Handle]Arrival
+
+	// tree is the target's work tree, and branchRoot the git repository that the stack is in, or that the command runs in.
+	tree       func() string
+	branchRoot func() (root string, inGit bool)
 
 	env environments.Environment
 	// original is the configuration as the run found it.
@@ -75,6 +81,7 @@ func (e *Estate) NewStack(target targets.Target) *Stack {
 	return &Stack{
 		Estate: e, Target: target, Keys: &keys.Stack{Keyring: e.Keyring},
 		files: e.Editor.Original, mayBeNew: target.Found, saved: &atomic.Bool{}, allowed: &sync.Map{},
+		tree: sync.OnceValue(target.WorkTree), branchRoot: sync.OnceValues(func() (string, bool) { return git.Root(cmp.Or(target.Dir, ".")) }),
 	}
 }
 

@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/encryption"
@@ -19,6 +20,8 @@ type Stack struct {
 
 	// primaryOpened is evidence that the configured passphrase is the real one.
 	primaryOpened atomic.Bool
+	// chains has a boundChain for each workspace, so that its methods are evaluated once.
+	chains sync.Map
 }
 
 // Set is the keys of one workspace.
@@ -46,7 +49,19 @@ func (s Set) Plaintext() (*encryption.Method, error) { return s.Bind(new(encrypt
 
 // ChainIn returns the state's methods as a configuration declares them.
 func (s Set) ChainIn(config *stack.Stack) (encryption.Chain, error) {
-	return s.stack.Keyring.Chain(config.Encryption, encryption.State, config.EvalScope(s.workspace))
+	if known, ok := s.stack.chains.Load(s.workspace); ok && known.(boundChain).config == config {
+		return slices.Clone(known.(boundChain).chain), nil
+	}
+	chain, err := s.stack.Keyring.Chain(config.Encryption, encryption.State, config.EvalScope(s.workspace))
+	if err == nil {
+		s.stack.chains.Store(s.workspace, boundChain{config, slices.Clone(chain)})
+	}
+	return chain, err
+}
+
+type boundChain struct {
+	config *stack.Stack
+	chain  encryption.Chain
 }
 
 // Chain returns the primary and its fallbacks, as tofu has them. Where there is

@@ -52,19 +52,17 @@ func (x *Index) Settle(draft *stack.Files, states ...State) []Outcome {
 
 // WillSettle announces states, so that a method which they share is not said to stay for their sake.
 func (x *Index) WillSettle(states ...State) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
 	for _, state := range states {
-		x.settled[state.Location] = state.Chain
+		x.settled.Store(state.Location, state.Chain)
 	}
 }
 
 func (x *Index) edit(draft *stack.Files, reads []Read, states []State, settled bool) (outcomes []Outcome) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
 	for _, state := range states {
-		if delete(x.settled, state.Location); settled && len(x.Of(state)) > 0 {
-			x.settled[state.Location] = state.Chain
+		if settled && len(x.Of(state)) > 0 {
+			x.settled.Store(state.Location, state.Chain)
+		} else {
+			x.settled.Delete(state.Location)
 		}
 	}
 	for _, read := range slices.CompactFunc(reads, func(a, b Read) bool { return a.Stack == b.Stack }) {

@@ -74,7 +74,7 @@ type repo struct {
 func open(t *testing.T, files tree.Files) repo { return index(t, tree.New(t, files)) }
 
 func index(t *testing.T, root string) repo {
-	found, err := stack.ScanTree(root)
+	found, err := stack.ScanTree(&stack.Files{}, root)
 	require.NoError(t, err)
 	r := repo{t: t, root: root, draft: new(stack.Files).Draft()}
 	r.Index = readers.Build(t.Context(), found, r.draft, readers.Tools{

@@ -72,9 +72,8 @@ type Index struct {
 	byFile     map[string][]*reader
 	workspaces []string
 
-	mutex sync.Mutex
-	// settled has, by location, the whole chain that a state needs from now on.
-	settled map[string]encryption.Chain
+	// settled has, by location, the whole encryption.Chain that a state needs from now on.
+	settled sync.Map
 }
 
 type reader struct {
@@ -102,7 +101,7 @@ func blockOf(state stack.RemoteState) block { return block{disk.Real(state.Path)
 func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tools) *Index {
 	x := &Index{
 		tools: tools, readers: map[string]*reader{}, byLocation: map[string][]Read{},
-		byBlock: map[block][]Read{}, byFile: map[string][]*reader{}, settled: map[string]encryption.Chain{},
+		byBlock: map[block][]Read{}, byFile: map[string][]*reader{},
 	}
 	var all []*reader
 	var group errgroup.Group

@@ -53,7 +53,7 @@ func (p *plan) prune(name encryption.TargetName, chain []string, users []Read, h
 		switch method := p.bind(address, users[0]); {
 		case method == nil || !p.dropped(method):
 		case needed[address] != "":
-			if _, settled := p.index.settled[needed[address]]; !settled {
+			if _, settled := p.index.settled.Load(needed[address]); !settled {
 				p.kept = append(p.kept, fmt.Sprintf("%s stays in its entry %s, because %s still needs it", address, entryName(name), disk.Display(needed[address])))
 			}
 		case method.Plain():
@@ -82,8 +82,8 @@ func hasNamesOf(methods []*encryption.Method, method *encryption.Method) bool {
 
 // needsOfUser returns the test for the methods that one user's state needs.
 func (p *plan) needsOfUser(read Read) (needs func(address string) bool, known bool) {
-	if final, settled := p.index.settled[read.Location]; settled {
-		return func(address string) bool { return p.anyNeeds(needsOf(final, read), address) }, true
+	if final, settled := p.index.settled.Load(read.Location); settled {
+		return func(address string) bool { return p.anyNeeds(needsOf(final.(encryption.Chain), read), address) }, true
 	}
 	if p.index.tools.Needs == nil {
 		return nil, false

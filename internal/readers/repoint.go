@@ -29,8 +29,6 @@ type Move struct {
 // cannot be edited is left as it is, and has an Outcome with Err. alongside are
 // other moves that have been made, whose states the same blocks may read.
 func (x *Index) Repoint(draft *stack.Files, move Move, alongside ...Move) (outcomes []Outcome) {
-	x.mutex.Lock()
-	defer x.mutex.Unlock()
 	done := map[block]bool{}
 	for _, read := range x.Of(move.From...) {
 		// A record names the old location until its stack is applied again.

@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
-	"github.com/tofuseal/tofuseal/internal/hclargs"
+	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/text"
 )
 
@@ -39,8 +40,8 @@ func masked(content []byte, secretArguments []string) string {
 			hidden = append(hidden, value.Range())
 		}
 	}
-	if body, err := hclargs.Parse(content, "", false); err == nil {
-		_ = hclsyntax.VisitAll(body.(*hclsyntax.Body), func(node hclsyntax.Node) hcl.Diagnostics {
+	if parsed := parseText(string(content)); parsed.err == nil {
+		_ = hclsyntax.VisitAll(parsed.body, func(node hclsyntax.Node) hcl.Diagnostics {
 			switch node := node.(type) {
 			case *hclsyntax.Attribute:
 				hide(node.Name, node.Expr)
@@ -64,9 +65,11 @@ func masked(content []byte, secretArguments []string) string {
 	}
 	shown.Write(content[done:])
 	// The parser does not look inside the text that a wrapper generates files from.
-	inText := regexp.MustCompile(`(\b(?:` + strings.Join(secret, "|") + `)\s*=\s*)".*"`)
-	return strings.ReplaceAll(inText.ReplaceAllString(shown.String(), "${1}(hidden)"), "\r\n", "\n")
+	written := slices.DeleteFunc(secret, func(name string) bool { return name != "default" && !bytes.Contains(content, []byte(name)) })
+	return strings.ReplaceAll(quotedValueOf(strings.Join(written, "|")).ReplaceAllString(shown.String(), "${1}(hidden)"), "\r\n", "\n")
 }
+
+var quotedValueOf = memo.Recent(16, func(names string) *regexp.Regexp { return regexp.MustCompile(`(\b(?:` + names + `)\s*=\s*)".*"`) })
 
 // itemName returns the key of an object's item, if it is constant.
 func itemName(item hclsyntax.ObjectConsItem) string {

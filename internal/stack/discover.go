@@ -3,6 +3,7 @@ package stack
 import (
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 	"github.com/tofuseal/tofuseal/internal/text"
+	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
 // mayHaveSettings and mayCallLocal only pick the files that are worth parsing.
@@ -181,12 +183,13 @@ func (t *Tree) FetchingModules() []string {
 }
 
 func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
-	var reached []string
-	for _, f := range t.folders {
+	reached := make([]string, len(t.folders))
+	workers.Each(t.folders, runtime.GOMAXPROCS(0), func(i int, f *folder) {
 		if slices.ContainsFunc(f.texts(), func(file fileText) bool { return match(file.content) }) {
-			reached = append(reached, f.dir)
+			reached[i] = f.dir
 		}
-	}
+	})
+	reached = slices.DeleteFunc(reached, func(dir string) bool { return dir == "" })
 	var callers map[string][]string
 	if len(reached) > 0 {
 		callers = t.callers()

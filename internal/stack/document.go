@@ -8,9 +8,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/hclwrite"
-
-	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
 // document is a file being edited. New text comes from hclwrite and is spliced
@@ -37,7 +34,7 @@ type route []step
 func (r route) to(typeAndLabels ...string) route { return append(slices.Clip(r), typeAndLabels) }
 
 func newDocument(path string, text []byte) *document {
-	d := &document{path: path, newline: newlineOf(text), formatted: bytes.Equal(text, hclwrite.Format(text))}
+	d := &document{path: path, newline: newlineOf(text), formatted: string(text) == formatText(string(text))}
 	d.set(text)
 	return d
 }
@@ -51,17 +48,17 @@ func newlineOf(text []byte) string {
 }
 
 func (d *document) set(text []byte) {
-	body, err := hclargs.Parse(text, d.path, false)
-	if err != nil {
-		d.err = fmt.Errorf("the edit would not parse: %w", err)
+	parsed := parseText(string(text))
+	if parsed.err != nil {
+		d.err = fmt.Errorf("the edit would not parse: %s%w", d.path, parsed.err)
 		return
 	}
-	d.text, d.body, d.comments = text, body.(*hclsyntax.Body), blockComments(text)
+	d.text, d.body, d.comments = text, parsed.body, blockComments(text)
 }
 
 func (d *document) result() ([]byte, error) {
 	if d.formatted {
-		return hclwrite.Format(d.text), d.err
+		return []byte(formatText(string(d.text))), d.err
 	}
 	return d.text, d.err
 }
@@ -97,8 +94,11 @@ func (d *document) source(at hcl.Range) string {
 
 // indented formats text and indents it, leaving the inside of heredocs alone.
 func indented(text, indent string) string {
-	formatted := hclwrite.Format([]byte(text))
-	tokens, _ := hclsyntax.LexConfig(formatted, "", hcl.InitialPos)
+	formatted := formatText(text)
+	var tokens hclsyntax.Tokens
+	if strings.Contains(formatted, "<<") {
+		tokens, _ = hclsyntax.LexConfig([]byte(formatted), "", hcl.InitialPos)
+	}
 	inHeredoc, start := map[int]bool{}, 0
 	for _, token := range tokens {
 		switch token.Type {
@@ -110,7 +110,7 @@ func indented(text, indent string) string {
 			}
 		}
 	}
-	lines := strings.SplitAfter(string(formatted), "\n")
+	lines := strings.SplitAfter(formatted, "\n")
 	for i, line := range lines {
 		if strings.TrimSpace(line) != "" && !inHeredoc[i+1] {
 			lines[i] = indent + line

@@ -2,6 +2,7 @@
 package stack
 
 import (
+	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,6 +28,8 @@ type Files struct {
 	origins map[string]string
 	// memory is set in a snapshot, which has no overlay.
 	memory *memory
+	// kept has, in the lowest layer of Settled, the configuration files that were read.
+	kept *sync.Map
 	// loaded has, in the lowest layer, the *source first read at each path, and resolved each path's real one.
 	loaded, resolved sync.Map
 }
@@ -35,6 +38,24 @@ type Files struct {
 type Change struct {
 	Path          string
 	Before, After []byte
+}
+
+// Settled returns the disk as a run found it: it reads each configuration file once.
+func Settled() *Files { return &Files{kept: &sync.Map{}} }
+
+func (f *Files) readDisk(path string) ([]byte, error) {
+	if f.kept == nil || !IsConfigFile(filepath.Base(path)) {
+		return os.ReadFile(path)
+	}
+	if content, known := f.kept.Load(path); known {
+		return content.([]byte), nil
+	}
+	content, err := os.ReadFile(path)
+	if err == nil {
+		content = slices.Clip(content)
+		f.kept.Store(path, content)
+	}
+	return content, err
 }
 
 // Draft returns a layer over f, to edit in.
@@ -116,7 +137,7 @@ func (f *Files) Read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return text.Decode(content)
+	return decode(content)
 }
 
 // ReadRaw returns a file's bytes.
@@ -126,7 +147,7 @@ func (f *Files) ReadRaw(path string) ([]byte, error) {
 	}
 	// What lies below comes first: a layer of original content is filled before the
 	// file is saved, so in this order a concurrent save cannot show through.
-	read := os.ReadFile
+	read := f.readDisk
 	if f.under != nil {
 		read = f.under.ReadRaw
 	}
@@ -194,4 +215,13 @@ func (f *Files) Changes() []Change {
 		}
 	}
 	return changes
+}
+
+// decode returns raw itself where that is UTF-8 already, since a run holds every file and should hold it once.
+func decode(raw []byte) ([]byte, error) {
+	decoded, err := text.Decode(raw)
+	if err == nil && bytes.Equal(raw, decoded) {
+		return slices.Clip(raw), nil
+	}
+	return decoded, err
 }

@@ -24,7 +24,6 @@ type module struct {
 }
 
 var (
-	configName    = regexp.MustCompile(`^([^.].*?)\.(tf|tofu)(\.json)?$`)
 	generatedMark = regexp.MustCompile(`(?i)\A(\s*(#|//|/\*).*\n){0,4}\s*(#|//|/\*).*(do not edit|generated (by|automatically)|auto-?generated)`)
 	fileSchema    = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
 		{Type: "terraform"}, {Type: "language"}, {Type: "locals"},
@@ -35,7 +34,17 @@ var (
 )
 
 // IsConfigFile reports whether tofu reads a file of that name as configuration.
-func IsConfigFile(name string) bool { return configName.MatchString(name) }
+func IsConfigFile(name string) bool {
+	_, _, _, is := splitConfigName(name)
+	return is
+}
+
+// splitConfigName returns "main", ".tf" and ".json" for main.tf.json.
+func splitConfigName(name string) (stem, extension, json string, is bool) {
+	native := strings.TrimSuffix(name, ".json")
+	extension = filepath.Ext(native)
+	return strings.TrimSuffix(native, extension), extension, name[len(native):], (extension == ".tf" || extension == ".tofu") && name[0] != '.'
+}
 
 // loadModule reuses what earlier has parsed, where a file is unchanged.
 func loadModule(files *Files, dir string, earlier []*source) (*module, error) {
@@ -46,12 +55,12 @@ func loadModule(files *Files, dir string, earlier []*source) (*module, error) {
 	m := &module{dir: dir, variables: map[string]*variable{}, locals: map[string]*source{}}
 	var overrides []*source
 	for _, name := range names {
-		parts := configName.FindStringSubmatch(name)
-		if parts == nil || parts[2] == "tf" && slices.Contains(names, parts[1]+".tofu"+parts[3]) {
+		stem, extension, json, is := splitConfigName(name)
+		if !is || extension == ".tf" && slices.Contains(names, stem+".tofu"+json) {
 			continue
 		}
-		s := &source{path: filepath.Join(dir, name), json: parts[3] != ""}
-		s.override = parts[1] == "override" || strings.HasSuffix(parts[1], "_override")
+		s := &source{path: filepath.Join(dir, name), json: json != ""}
+		s.override = stem == "override" || strings.HasSuffix(stem, "_override")
 		if s, err = s.load(files, earlier); err != nil {
 			return nil, err
 		}

@@ -53,46 +53,50 @@ func (s scope) workingDir() string {
 
 // Context implements hclargs.Scope.
 func (s scope) Context(exprs ...hcl.Expression) (*hcl.EvalContext, error) {
-	named := map[string]map[string]cty.Value{"var": {}, "local": {}}
-	cwd := s.rootDir
+	named := map[string]map[string]cty.Value{}
 	for _, expr := range exprs {
 		for _, traversal := range expr.Variables() {
 			root, name := rootAndName(traversal)
-			var err error
-			switch root {
-			case "var":
-				named[root][name], err = s.variable(name, traversal.SourceRange())
-			case "local":
-				named[root][name], err = s.local(name, traversal.SourceRange())
-			case "terraform", "tofu":
-				if s.sawWorkspace != nil {
-					*s.sawWorkspace = true
-				}
-				if name != "workspace" {
-					err = notStatic(traversal)
-				}
-			case "path":
-				cwd = s.workingDir()
-			case "key_provider", "each", "count":
-			default:
-				err = notStatic(traversal)
+			if root == "key_provider" || root == "each" || root == "count" {
+				continue
 			}
-			if err != nil {
+			if named[root] == nil {
+				named[root] = map[string]cty.Value{}
+			}
+			if err := s.resolve(traversal, root, name, named[root]); err != nil {
 				return nil, err
 			}
 		}
 	}
 	table, err := functions.For(s.workingDir, exprs...)
-	if err != nil {
-		return nil, err
+	context := &hcl.EvalContext{Functions: table, Variables: make(map[string]cty.Value, len(named))}
+	for root, fields := range named {
+		context.Variables[root] = cty.ObjectVal(fields)
 	}
-	workspace := cty.ObjectVal(map[string]cty.Value{"workspace": cty.StringVal(s.workspace)})
-	return &hcl.EvalContext{Functions: table, Variables: map[string]cty.Value{
-		"var": cty.ObjectVal(named["var"]), "local": cty.ObjectVal(named["local"]), "terraform": workspace, "tofu": workspace,
-		"path": cty.ObjectVal(map[string]cty.Value{
-			"module": cty.StringVal(disk.Relative(s.rootDir, s.module.dir)), "root": cty.StringVal("."), "cwd": cty.StringVal(filepath.ToSlash(cwd)),
-		}),
-	}}, nil
+	return context, err
+}
+
+// resolve adds to the fields of a reference's root what it refers to.
+func (s scope) resolve(traversal hcl.Traversal, root, name string, fields map[string]cty.Value) (err error) {
+	switch root {
+	case "var":
+		fields[name], err = s.variable(name, traversal.SourceRange())
+	case "local":
+		fields[name], err = s.local(name, traversal.SourceRange())
+	case "terraform", "tofu":
+		if s.sawWorkspace != nil {
+			*s.sawWorkspace = true
+		}
+		if fields["workspace"] = cty.StringVal(s.workspace); name != "workspace" {
+			return notStatic(traversal)
+		}
+	case "path":
+		fields["module"], fields["root"] = cty.StringVal(disk.Relative(s.rootDir, s.module.dir)), cty.StringVal(".")
+		fields["cwd"] = cty.StringVal(filepath.ToSlash(s.workingDir()))
+	default:
+		return notStatic(traversal)
+	}
+	return err
 }
 
 func notStatic(traversal hcl.Traversal) error {

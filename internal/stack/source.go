@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/tofuseal/tofuseal/internal/disk"
+	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
@@ -21,13 +22,14 @@ import (
 // source is one configuration file, reduced to the blocks that matter here.
 type source struct {
 	path, display string
-	text          []byte
-	override      bool
-	json          bool
+	// text is raw as UTF-8.
+	raw, text []byte
+	override  bool
+	json      bool
 	// generated is set if a wrapper makes the file, and display then names the file that it comes from.
 	generated bool
-	// settings are the terraform blocks.
-	settings, language hcl.Blocks
+	settings  []settingsBlock
+	language  hcl.Blocks
 	// variables and locals are the names that the file declares.
 	variables, locals []declared
 	// reaching are the types of its blocks that may lead to another stack's state.
@@ -37,13 +39,28 @@ type source struct {
 	parsed atomic.Pointer[weak.Pointer[hcl.BodyContent]]
 }
 
-type editedFile struct {
-	disk       *Files
-	path, text string
+// settingsBlock is a terraform block. Only a root module's counts, so an error in it waits until then.
+type settingsBlock struct {
+	*hcl.BodyContent
+	encryption map[*hcl.Block]*encryption.Config
+	err        error
 }
 
+func readSettings(block *hcl.Block) settingsBlock {
+	content, _, diagnostics := block.Body.PartialContent(settingsSchema)
+	found := settingsBlock{content, map[*hcl.Block]*encryption.Config{}, hclargs.Diagnose(diagnostics)}
+	for _, inner := range content.Blocks.OfType("encryption") {
+		if found.err == nil {
+			found.encryption[inner], found.err = encryption.Parse(inner.Body)
+		}
+	}
+	return found
+}
+
+type editedFile struct{ path, display, text string }
+
 // recentEdits saves parsing an edit again for each check that it goes through.
-var recentEdits, _ = lru.New[editedFile, *source](128)
+var recentEdits, _ = lru.New[editedFile, *source](recentTexts)
 
 type declared struct {
 	name string
@@ -51,8 +68,8 @@ type declared struct {
 }
 
 func (s *source) load(files *Files, earlier []*source) (*source, error) {
-	var err error
-	if s.text, err = files.Read(s.path); err != nil {
+	raw, err := files.ReadRaw(s.path)
+	if err != nil {
 		return nil, fault.New(fault.Config, "%w", err)
 	}
 	reloading, origin := earlier != nil, files.origins[s.path]
@@ -60,20 +77,27 @@ func (s *source) load(files *Files, earlier []*source) (*source, error) {
 		earlier = append(slices.Clip(earlier), first.(*source))
 	}
 	for _, known := range earlier {
-		if known.path == s.path && bytes.Equal(known.text, s.text) {
+		if known.path == s.path && bytes.Equal(known.raw, raw) {
 			return known, nil
 		}
 	}
-	edit := editedFile{files.lowest(), s.path, string(s.text)}
+	s.display, s.generated = disk.Display(cmp.Or(origin, s.path)), origin != ""
+	edit := editedFile{s.path, s.display, string(raw)}
 	if known, ok := recentEdits.Get(edit); ok {
 		return known, nil
 	}
-	s.display, s.generated = disk.Display(cmp.Or(origin, s.path)), origin != ""
+	s.raw = raw
+	if s.text, err = decode(raw); err != nil {
+		return nil, fault.New(fault.Config, "%w", err)
+	}
 	blocks, err := s.parse()
 	if err != nil {
 		return nil, err
 	}
-	s.settings, s.language = blocks.OfType("terraform"), blocks.OfType("language")
+	for _, block := range blocks.OfType("terraform") {
+		s.settings = append(s.settings, readSettings(block))
+	}
+	s.language = blocks.OfType("language")
 	for _, block := range blocks {
 		if mayReachState(block) && !slices.Contains(s.reaching, block.Type) {
 			s.reaching = append(s.reaching, block.Type)

@@ -98,10 +98,9 @@ func load(files *Files, dir string, inputs Inputs, earlier []*source) (*Stack, e
 	return s, s.finish(files)
 }
 
-func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
-	content, _, diagnostics := settings.Body.PartialContent(settingsSchema)
-	if err := hclargs.Diagnose(diagnostics); err != nil {
-		return err
+func (s *Stack) addSettings(source *source, content settingsBlock) error {
+	if content.err != nil {
+		return content.err
 	}
 	if required := content.Attributes["required_version"]; required != nil {
 		if source.override {
@@ -118,11 +117,7 @@ func (s *Stack) addSettings(source *source, settings *hcl.Block) error {
 			s.backend = block
 			continue
 		}
-		config, err := encryption.Parse(block.Body)
-		if err != nil {
-			return err
-		}
-		s.layers = append(s.layers, layer{source, config})
+		s.layers = append(s.layers, layer{source, content.encryption[block]})
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ type Tree struct {
 	// KeepUsers, if set, narrows the stacks that may use a file to those that do, or may not be asked.
 	KeepUsers func(path string, dirs []string) []string
 
+	files   *Files
 	root    string
 	folders []*folder
 	byDir   map[string]*folder
@@ -62,17 +63,17 @@ type fileText struct {
 	err     error
 }
 
-func (f *folder) readTexts() (texts []fileText) {
+func (f *folder) readTexts(files *Files) (texts []fileText) {
 	for _, path := range f.config {
-		content, err := text.ReadFile(path)
+		content, err := files.Read(path)
 		texts = append(texts, fileText{path, content, err})
 	}
 	return texts
 }
 
 // ScanTree walks an absolute directory, leaving out caches and not following links to directories.
-func ScanTree(root string) (*Tree, error) {
-	t := &Tree{root: root, byDir: map[string]*folder{}, links: map[string][]string{}}
+func ScanTree(files *Files, root string) (*Tree, error) {
+	t := &Tree{files: files, root: root, byDir: map[string]*folder{}, links: map[string][]string{}}
 	t.stacks, t.callers, t.sources = sync.OnceValues(t.findStacks), sync.OnceValue(t.findCallers), sync.OnceValue(t.terragruntText)
 	t.catalog = sync.OnceValue(t.catalogSources)
 	entries, err := os.ReadDir(root)
@@ -93,7 +94,7 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, scaffold bool) {
 	}
 	scaffold = scaffold || dir != t.root && has(scaffolds...)
 	f := &folder{dir: dir, unit: has(UnitFile, UnitFile+".json"), stackFile: has(StackFile), scaffold: scaffold}
-	f.texts = sync.OnceValue(f.readTexts)
+	f.texts = sync.OnceValue(func() []fileText { return f.readTexts(t.files) })
 	f.used = has("terraform.tfstate", "terraform.tfstate.d", "tofuseal.lock.json")
 	for _, entry := range entries {
 		if !entry.IsDir() {

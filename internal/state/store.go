@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -27,6 +28,8 @@ type Store struct {
 	backend  backends.Backend
 	services *Services
 	isBucket bool
+	// ids has a backups.StateID for each workspace that was asked about.
+	ids sync.Map
 }
 
 // Open contacts nothing. Relative paths start in dir.
@@ -118,11 +121,16 @@ func Locks(kind backends.Kind, args hclargs.Values) hclargs.Values {
 
 // ID returns where a workspace's state is, or would be.
 func (s *Store) ID(workspace string) (backups.StateID, error) {
+	if id, known := s.ids.Load(workspace); known {
+		return id.(backups.StateID), nil
+	}
 	client, err := s.backend.StateClient(workspace)
 	if err != nil {
 		return backups.StateID{}, err
 	}
-	return backups.StateID{Location: client.Location(), Server: s.Traits.Server}, nil
+	id := backups.StateID{Location: client.Location(), Server: s.Traits.Server}
+	s.ids.Store(workspace, id)
+	return id, nil
 }
 
 // SameState reports whether both stores keep a workspace in one place.

@@ -84,4 +84,6 @@ func TestThePlaceholderIsThePathInTheRepository(t *testing.T) {
 	assert.Equal(t, "team/app", targets.Target{Name: "s3://b/team/app.tfstate", Below: "team/app.tfstate"}.Placeholder())
 }
 
-func scan(_ context.Context, root string) (*stack.Tree, error) { return stack.ScanTree(root) }
+func scan(_ context.Context, root string) (*stack.Tree, error) {
+	return stack.ScanTree(&stack.Files{}, root)
+}

@@ -20,14 +20,14 @@ import (
 // Tree lists the configuration below root, with the units of its stack files, which it has terragrunt generate.
 func (l *Loader) Tree(ctx context.Context, root string) (*stack.Tree, error) {
 	return once(ctx, l, root, func() (*stack.Tree, error) {
-		tree, err := stack.ScanTree(root)
+		tree, err := stack.ScanTree(l.Original, root)
 		if err != nil {
 			return nil, err
 		}
 		if dirs := tree.StackFileDirs(); len(dirs) > 0 {
 			failures := make([]error, len(dirs))
 			workers.Each(dirs, runtime.GOMAXPROCS(0), func(i int, dir string) { failures[i] = l.generateUnits(ctx, dir) })
-			if tree, err = stack.ScanTree(root); err != nil {
+			if tree, err = stack.ScanTree(l.Original, root); err != nil {
 				return nil, err
 			}
 			for i, dir := range dirs {
@@ -120,7 +120,7 @@ var (
 
 func (l *Loader) survey(root string) survey {
 	s, _ := memo.Get(&l.cache, root, func() (survey, error) {
-		tree, err := stack.ScanTree(root)
+		tree, err := stack.ScanTree(l.Original, root)
 		if err != nil {
 			return survey{hasDependencies: true, usesOriginalDir: true, readsConfig: true}, nil //nolint:nilerr // Units can still be rendered one by one.
 		}
