@@ -24,6 +24,13 @@ type Versioned interface {
 	DeleteVersion(ctx context.Context, version Version) error
 }
 
+// BatchDeleter is a Versioned whose store may take many deletions in one request.
+type BatchDeleter interface {
+	// DeleteVersions removes what it can of those copies, and never the live state. It returns
+	// the IDs that are gone. The others are left to DeleteVersion, which says what is in the way.
+	DeleteVersions(ctx context.Context, versions []Version) (gone []string)
+}
+
 // DeletedWorkspaceLister is a Backend whose store keeps the history of a workspace that was deleted.
 type DeletedWorkspaceLister interface {
 	// RecordedWorkspaces is like Workspaces, and includes those that have only old copies.

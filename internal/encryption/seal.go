@@ -3,6 +3,7 @@ package encryption
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/memo"
@@ -15,7 +16,9 @@ import (
 type Sealer struct {
 	Method *Method
 	// Keys are the data keys as a reader gets them back.
-	Keys           []UsedKey
+	Keys []UsedKey
+	// EncryptionHCL is that of the method, for the manifests of any number of backups.
+	EncryptionHCL  func() string
 	meta           map[string][]byte
 	writer, reader cipher
 }
@@ -23,7 +26,7 @@ type Sealer struct {
 // NewSealer makes new keys and recovers them from their metadata, as a later
 // reader will have to. A plain method's sealer changes nothing.
 func (m *Method) NewSealer(ctx context.Context) (*Sealer, error) {
-	s := &Sealer{Method: m, meta: map[string][]byte{}}
+	s := &Sealer{Method: m, meta: map[string][]byte{}, EncryptionHCL: sync.OnceValue(func() string { return m.MethodSpec().EncryptionHCL() })}
 	if m.Plain() {
 		return s, nil
 	}

@@ -50,21 +50,29 @@ func ReadHistory(ctx context.Context, pool *workers.Pool, h *state.Handle, visit
 		h.MakeRoom()
 	}
 	history := make([]*OldVersion, len(versions))
+	for i, version := range versions {
+		history[i] = &OldVersion{Version: version}
+	}
+	return history, EachVersion(ctx, pool, history, func(ctx context.Context, old *OldVersion) error {
+		defer func() { old.Secrets = nil }()
+		return old.read(ctx, h.Another(), visit)
+	})
+}
+
+// EachVersion works on versions side by side, and sets the Err of each. It gives up once the store has stopped answering.
+func EachVersion(ctx context.Context, pool *workers.Pool, history []*OldVersion, work func(context.Context, *OldVersion) error) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	var unanswered atomic.Int64
-	workers.Each(versions, pool.Size(), func(i int, version backends.Version) {
-		old := &OldVersion{Version: version}
-		old.Err = pool.Do(ctx, func(ctx context.Context) error { return old.read(ctx, h.Another(), visit) })
-		old.Secrets = nil
-		history[i] = old
+	workers.Each(history, pool.Size(), func(_ int, old *OldVersion) {
+		old.Err = pool.Do(ctx, func(ctx context.Context) error { return work(ctx, old) })
 		if !fault.Is(old.Err, fault.Unavailable) {
 			unanswered.Store(0)
 		} else if unanswered.Add(1) == maxUnanswered {
 			giveUp(old.Err)
 		}
 	})
-	return history, context.Cause(ctx)
+	return context.Cause(ctx)
 }
 
 func (old *OldVersion) read(ctx context.Context, at *state.Handle, visit Visit) error {

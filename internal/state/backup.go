@@ -84,7 +84,7 @@ func (h *Handle) sealBackup(ctx context.Context, m *backups.Manifest, payload *s
 		m.KeyRole = backups.RecoveryKey
 	}
 	m.Keys = file.KeyNames()
-	m.Encryption = method.MethodSpec().EncryptionHCL()
+	m.Encryption = sealer.EncryptionHCL()
 	m.KeyVersions = encryption.Opened{Keys: sealer.Keys}.Versions()
 	return file, nil
 }

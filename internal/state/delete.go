@@ -71,12 +71,43 @@ func (d *Deleter) DeleteBackup(ctx context.Context, backup backups.Backup) error
 	return services.Effects.Change(func() error { return services.Backups.Delete(ctx, backup) })
 }
 
-// DeleteVersion deletes an old version at a location, and returns the path of its backup.
-func (d *Deleter) DeleteVersion(ctx context.Context, at *Handle, version backends.Version, c Copy) (backup string, err error) {
-	if backup, err = d.Keep(ctx, c); err != nil {
-		return "", err
+// KeptVersion is an old version that has a backup, and so may be deleted. Only KeepVersion makes one.
+type KeptVersion struct {
+	// Backup is that backup's path.
+	Backup  string
+	version backends.Version
+}
+
+// KeepVersion is Keep for an old version.
+func (d *Deleter) KeepVersion(ctx context.Context, version backends.Version, c Copy) (KeptVersion, error) {
+	backup, err := d.Keep(ctx, c)
+	if err != nil {
+		return KeptVersion{}, err
 	}
-	return backup, at.Store.services.Effects.Change(func() error { return at.raw.(backends.Versioned).DeleteVersion(ctx, version) })
+	return KeptVersion{backup, version}, nil
+}
+
+// DeleteVersion deletes an old version at a location.
+func (d *Deleter) DeleteVersion(ctx context.Context, at *Handle, kept KeptVersion) error {
+	return at.Store.services.Effects.Change(func() error { return at.raw.(backends.Versioned).DeleteVersion(ctx, kept.version) })
+}
+
+// DeleteTogether deletes as many as the store takes in batches, and returns their IDs.
+func (d *Deleter) DeleteTogether(ctx context.Context, at *Handle, kept []KeptVersion) (gone map[string]bool) {
+	var versions []backends.Version
+	for _, one := range kept {
+		versions = append(versions, one.version)
+	}
+	gone = map[string]bool{}
+	if store, ok := at.raw.(backends.BatchDeleter); ok && len(versions) > 1 {
+		_ = at.Store.services.Effects.Change(func() error {
+			for _, id := range store.DeleteVersions(ctx, versions) {
+				gone[id] = true
+			}
+			return nil
+		})
+	}
+	return gone
 }
 
 // ErrChanged is for a copy that is no longer what was judged.

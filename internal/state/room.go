@@ -10,8 +10,10 @@ import (
 // A state's stored bytes, its payload, its backup and its next envelope are each about as large as the state.
 // Of a large state no more than two are in memory at once, at the price of reading it once more.
 
-// isLarge is true from 64 MiB, by default.
-func (h *Handle) isLarge() bool { return h.Snapshot().Size > 2*h.Store.services.Kept.size }
+// IsLarge is true from 64 MiB, by default.
+func (s *Store) IsLarge(size int64) bool { return size > 2*s.services.Kept.size }
+
+func (h *Handle) isLarge() bool { return h.Store.IsLarge(h.Snapshot().Size) }
 
 // MakeRoom frees the bytes and the payload of a large state, before work on another copy of it.
 func (h *Handle) MakeRoom() {

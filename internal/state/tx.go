@@ -70,6 +70,8 @@ type Replacement struct {
 	Payload *statefile.File
 	Serial  uint64
 	Sealer  *encryption.Sealer
+	// Load, if set, returns Payload once the backup is stored, so that the two are never in memory together.
+	Load func() (*statefile.File, error)
 	// Verbatim, if set, is an envelope that is stored as it is. VerbatimMethod opens it, if that is known.
 	Verbatim       *statefile.File
 	VerbatimMethod *encryption.Method
@@ -106,6 +108,14 @@ func (tx *Tx) Replace(ctx context.Context, with Replacement) error {
 		if next == nil {
 			if h.cache.file != with.Payload {
 				h.setAside()
+			}
+			if with.Load != nil {
+				if with.Payload, err = with.Load(); err == nil {
+					err = h.CheckOwnKey(ctx, with.Payload, with.Sealer.Method)
+				}
+				if err != nil {
+					return err
+				}
 			}
 			if next, err = with.Sealer.SealAs(ctx, with.Payload, with.Serial); err != nil {
 				return err
@@ -149,8 +159,10 @@ func (tx *Tx) allow(ctx context.Context, with Replacement) error {
 	if err := h.CheckStaysEncrypted(method, with.WasEncrypted || live.Encrypted && !with.NothingToKeep); err != nil {
 		return err
 	}
-	if err := h.CheckOwnKey(ctx, with.Payload, method); err != nil {
-		return err
+	if with.Load == nil {
+		if err := h.CheckOwnKey(ctx, with.Payload, method); err != nil {
+			return err
+		}
 	}
 	return tx.guard.CheckWrite(ctx, h, method, tx.waited)
 }

@@ -18,9 +18,12 @@ func (f *File) CountResources() (count int) {
 	return count
 }
 
-// Compare returns the addresses of the instances and outputs that differ between two plaintext states, in order.
-func Compare(before, after *File) (dropped, added, changed []string) {
-	old, next := digests(before), digests(after)
+// Inventory has a digest of each instance and output of a plaintext state, by address.
+type Inventory map[string][sha256.Size]byte
+
+// Compare returns the addresses that differ between two states, in order.
+func Compare(old, next Inventory) (dropped, added, changed []string) {
+	next = maps.Clone(next)
 	for _, address := range slices.Sorted(maps.Keys(old)) {
 		if digest, stays := next[address]; !stays {
 			dropped = append(dropped, address)
@@ -32,9 +35,9 @@ func Compare(before, after *File) (dropped, added, changed []string) {
 	return dropped, slices.Sorted(maps.Keys(next)), changed
 }
 
-// digests ignores spacing and the order of names, which an editor or jq may have changed.
-func digests(f *File) map[string][sha256.Size]byte {
-	byAddress := map[string][sha256.Size]byte{}
+// Inventory ignores spacing and the order of names, which an editor or jq may have changed. That of nil is empty.
+func (f *File) Inventory() Inventory {
+	byAddress := Inventory{}
 	var canonical jsontext.Value
 	var hashed []byte
 	reorder := []jsontext.Options{jsontext.ReorderRawObjects(true)}

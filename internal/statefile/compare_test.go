@@ -20,7 +20,7 @@ func TestCompare(t *testing.T) {
 		{"mode": "managed", "type": "t", "name": "big", "instances": [{"attributes": {"n": 9007199254740992}}]},
 		{"mode": "managed", "type": "t", "name": "many", "instances": [{"index_key": 0, "status": "tainted", "attributes": {}}]},
 		{"mode": "managed", "module": "module.m", "type": "t", "name": "new", "instances": [{"attributes": {}}]}]}`)}
-	dropped, added, changed := statefile.Compare(before, after)
+	dropped, added, changed := statefile.Compare(before.Inventory(), after.Inventory())
 	assert.Equal(t, []string{"t.many[1]"}, dropped)
 	assert.Equal(t, []string{"module.m.t.new"}, added)
 	assert.Equal(t, []string{"output.url", "t.big", "t.many[0]"}, changed)

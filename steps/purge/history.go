@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tofuseal/tofuseal/internal/audit"
 	"github.com/tofuseal/tofuseal/internal/fault"
-	"github.com/tofuseal/tofuseal/internal/fence"
 	"github.com/tofuseal/tofuseal/internal/leftovers"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
-	"github.com/tofuseal/tofuseal/internal/statefile"
 )
 
 // whose says what a location with old versions is to the live state.
@@ -36,7 +33,7 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 	if kind == deletedWorkspace {
 		owner.State = at
 	}
-	var backupOf sync.Map
+	kept := &keptVersions{of: map[*leftovers.OldVersion]state.KeptVersion{}}
 	history, failure := leftovers.ReadHistory(ctx, p.run.estate.Pool, at, func(ctx context.Context, at *state.Handle, old *leftovers.OldVersion, data []byte) error {
 		if !old.Exposes() {
 			return nil
@@ -45,10 +42,9 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 		if kind == deletedWorkspace && !slices.Contains(p.run.Where.Adopt, old.Lineage) {
 			return fault.New(fault.LineageMismatch, "its workspace was deleted; if that was meant, --adopt %q purges its copies", old.Lineage)
 		}
-		backup, err := p.purgeVersion(ctx, owner.State, at, old, data)
-		backupOf.Store(old, backup)
-		return err
+		return p.keepVersion(ctx, owner.State, at, old, data, kept)
 	})
+	failure = p.deleteVersions(ctx, at, kept, failure)
 	var rows []*report.Result
 	for _, b := range leftovers.Batches(history, func(old *leftovers.OldVersion) string {
 		switch {
@@ -72,9 +68,7 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 				WithHint("Rotate the secrets that `tofuseal audit` lists. Run purge again when the retention has ended.")
 		}
 		row := p.run.accept(audit.PlaintextHistory, p.run.row(owner, at.Location(), what, b[0].Copy, err))
-		if backup, taken := backupOf.Load(b[0]); taken {
-			row.Backup = backup.(string)
-		}
+		row.Backup = kept.of[b[0]].Backup
 		rows = append(rows, row)
 	}
 	if failure != nil {
@@ -94,27 +88,6 @@ func (p *purger) purgeHistory(ctx context.Context, at *state.Handle, kind whose)
 		rows = append(rows, p.run.accept(audit.ReplicatedState, p.run.row(owner, at.Location(), "the replica of "+at.String(), audit.Copy{}, why)))
 	}
 	return rows
-}
-
-func (p *purger) purgeVersion(ctx context.Context, of, at *state.Handle, old *leftovers.OldVersion, data []byte) (backup string, _ error) {
-	if old.MovedTo != "" {
-		// A serial that the fence itself took must not make the copy look newer.
-		if stored, err := statefile.Parse(data); err == nil {
-			lifted := fence.Lift(stored, at.Store.Traits)
-			old.Serial, data = lifted.Serial, lifted.Bytes
-		}
-	}
-	if err := p.judge.Check(ctx, old.Copy, data, false); err != nil {
-		return "", err
-	}
-	if old.Retention != "" {
-		return "", errRetained
-	}
-	origin := old.Origin(p.owner.Stack.PinLocation(at))
-	return p.remove(of, old.Copy, func() (string, error) {
-		old.Secrets = nil // They are recorded, and a large state's take much memory.
-		return p.deleter.DeleteVersion(ctx, at, old.Version, state.Copy{Origin: origin, Lineage: old.Lineage, Serial: old.Serial, Data: data})
-	})
 }
 
 // purgeDeletedWorkspaces keeps their copies among the live state's backups.

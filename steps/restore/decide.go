@@ -40,7 +40,7 @@ func (r *restoration) judge(ctx context.Context, h *state.Handle) (v verdict, _ 
 	}
 	if live.Exists && live.Problem == nil && live.MovedTo == "" {
 		opened, err := h.Decrypt(ctx)
-		if fault.Is(err, fault.Interrupted) || err == nil && opened.Payload.SameButSerial(r.payload) && h.OpensWithChain(ctx) {
+		if fault.Is(err, fault.Interrupted) || err == nil && opened.Payload.ContentDigest() == r.payload.digest && h.OpensWithChain(ctx) {
 			return v, err
 		}
 	}

@@ -27,7 +27,7 @@ func (r *restoration) describeChange(ctx context.Context, h *state.Handle, row *
 		row.Message += fmt.Sprintf(" replaces %s, which does not open (%s) and was not compared", live, fault.ReasonOf(err))
 		return
 	}
-	dropped, added, changed := statefile.Compare(before, r.payload)
+	dropped, added, changed := statefile.Compare(before.Inventory(), r.payload.inventory)
 	row.Difference = &report.Difference{
 		LiveSerial: h.Snapshot().Serial, CopySerial: r.payload.Serial, Dropped: dropped, Added: added, Changed: changed,
 	}

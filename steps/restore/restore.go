@@ -3,12 +3,9 @@ package restore
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/estate"
-	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/report"
 	"github.com/tofuseal/tofuseal/internal/state"
 	"github.com/tofuseal/tofuseal/internal/statefile"
@@ -57,21 +54,17 @@ type restoration struct {
 	Step
 	stack   *estate.Stack
 	source  source
-	payload *statefile.File
+	payload payload
 	primary *encryption.Method
 }
 
-func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Result) error {
+func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Result) (err error) {
 	r.source.encrypted = r.source.file.Kind == statefile.Envelope
-	copied, err := h.Keys.DecryptFile(ctx, r.source.file, r.source.manifest)
-	if err != nil {
-		return fmt.Errorf("%s: %w", backends.Redact(r.From), err)
+	if r.payload, err = r.open(ctx, h); err != nil {
+		return err
 	}
-	r.source.file = nil // This frees it.
-	if r.payload = copied.Payload.Unfenced(); r.payload.Kind != statefile.State || r.payload.Tombstone {
-		return fault.New(fault.Damaged, "%s holds no state", backends.Redact(r.From))
-	}
-	openedWith := copied.Method
+	r.payload.inventory = r.payload.file.Inventory()
+	r.setAside(h)
 	if r.primary, err = h.Keys.Primary(); err != nil {
 		return err
 	}
@@ -108,11 +101,11 @@ func (r *restoration) run(ctx context.Context, h *state.Handle, row *report.Resu
 		if pin, pinned := r.stack.Pin(h); pinned && pin.Lineage != r.payload.Lineage {
 			row.Note("run verify-lineage --pin for its lineage")
 		}
-		r.chooseBackupKey(h, openedWith)
-		payload := r.payload
-		r.payload = nil // Replace frees it once it is encrypted.
+		r.chooseBackupKey(h, r.payload.openedWith)
+		r.payload.inventory = nil
 		return tx.Replace(ctx, state.Replacement{
-			Payload: payload, Serial: max(known, payload.Serial) + 1, Sealer: sealer, Displaces: v.displaces, WasEncrypted: v.wasEncrypted,
+			Load:   func() (*statefile.File, error) { return r.takePayload(ctx, h) },
+			Serial: max(known, r.payload.Serial) + 1, Sealer: sealer, Displaces: v.displaces, WasEncrypted: v.wasEncrypted,
 		})
 	})
 }

@@ -52,14 +52,14 @@ func (o *owner) checkVersion(ctx context.Context, l *list, at *state.Handle, old
 			return "", err
 		}
 		c := copyOf(old.Origin(o.stack.PinLocation(at)), data, found)
-		if old.Retention != "" {
-			return m.Keep(ctx, c)
+		kept, err := m.KeepVersion(ctx, old.Version, c)
+		if err != nil || old.Retention != "" {
+			return kept.Backup, err
 		}
-		backup, err := m.DeleteVersion(ctx, at, old.Version, c)
-		if fault.Is(err, fault.Retained) && backup != "" {
+		if err = m.DeleteVersion(ctx, at, kept); fault.Is(err, fault.Retained) && kept.Backup != "" {
 			err = nil
 		}
-		return backup, err
+		return kept.Backup, err
 	})
 }
 

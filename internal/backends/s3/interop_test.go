@@ -145,6 +145,17 @@ func TestInteropObjectLock(t *testing.T) {
 	require.NoError(t, err)
 	requireReason(t, fault.Conflict, versioned.DeleteVersion(ctx, backends.Version{ID: *live.VersionId}))
 	require.Equal(t, rivalState, b.Read(stateClient).Data)
+
+	// A batch passes over the retained version and the live one.
+	b.Put(stateClient, newState)
+	now, err := server.S3.HeadObject(ctx, &sdk.HeadObjectInput{Bucket: bucket, Key: key})
+	require.NoError(t, err)
+	batch := []backends.Version{versions[1], {ID: *live.VersionId}, {ID: *now.VersionId}, {}}
+	require.Equal(t, []string{*live.VersionId}, stateClient.(backends.BatchDeleter).DeleteVersions(ctx, batch))
+	left, err := versioned.Versions(ctx)
+	require.NoError(t, err)
+	require.Equal(t, versions[1:], left)
+	require.Equal(t, newState, b.Read(stateClient).Data)
 }
 
 // The settings that init saves list every argument that the program has.

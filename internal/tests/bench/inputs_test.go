@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -173,8 +174,15 @@ func addReaders(root cli.Tofuseal, count int) {
 	}
 }
 
-// discard frees the disk before the next run.
-func discard(c cli.Tofuseal) { require.NoError(c.T, os.RemoveAll(c.Dir)) }
+// discard frees the disk before the next run. It deletes nothing, since ext4 with no journal then makes new files ten times as slowly.
+func discard(c cli.Tofuseal) {
+	require.NoError(c.T, filepath.Walk(c.Dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil || !info.Mode().IsRegular() || info.Size() < mb {
+			return err
+		}
+		return os.Truncate(path, 0)
+	}))
+}
 
 const latency = 30 * time.Millisecond
 
