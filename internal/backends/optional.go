@@ -31,6 +31,12 @@ type BatchDeleter interface {
 	DeleteVersions(ctx context.Context, versions []Version) (gone []string)
 }
 
+// ServerKeyed is a StateClient whose store can encrypt objects with a key that the settings name.
+type ServerKeyed interface {
+	// UnderOtherKey reports whether the live state is known to be under another key than that.
+	UnderOtherKey(ctx context.Context) (bool, error)
+}
+
 // DeletedWorkspaceLister is a Backend whose store keeps the history of a workspace that was deleted.
 type DeletedWorkspaceLister interface {
 	// RecordedWorkspaces is like Workspaces, and includes those that have only old copies.

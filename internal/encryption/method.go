@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/hcl/v2"
@@ -189,7 +190,16 @@ func numbersOf(secret []byte) cty.Value {
 	}
 	numbers := make([]cty.Value, len(secret))
 	for i, b := range secret {
-		numbers[i] = cty.NumberIntVal(int64(b))
+		numbers[i] = byteValues()[b]
 	}
 	return cty.ListVal(numbers)
 }
+
+// byteValues are shared, since each number that cty makes is a big.Float.
+var byteValues = sync.OnceValue(func() *[256]cty.Value {
+	var values [256]cty.Value
+	for i := range values {
+		values[i] = cty.NumberIntVal(int64(i))
+	}
+	return &values
+})

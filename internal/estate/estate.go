@@ -18,6 +18,7 @@ import (
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/configedit"
 	"github.com/tofuseal/tofuseal/internal/console"
+	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/effects"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/fault"
@@ -95,7 +96,9 @@ func New(options Options, scope Scope, services Services) (*Estate, error) {
 		Original: stack.Settled(), Current: current, Save: e.effects.SaveConfig, Console: e.Console, ShowAll: options.DryRun,
 		Secrets: slices.Concat(e.Keyring.SecretArguments(), services.Backends.SecretArguments()),
 	}
-	e.units = &terragrunt.Loader{Original: e.Editor.Original}
+	e.units = &terragrunt.Loader{Original: e.Editor.Original, OnUnfetched: func(dir string) {
+		e.Console.Warn("%s: terragrunt could not fetch its source, so an encryption block in that module was not seen. Check the plan before you merge.", disk.Display(dir))
+	}}
 	e.finder = targets.Finder{Backends: services.Backends, Cache: e.Cache, Console: e.Console, Tree: e.units.Tree}
 	e.finder.TakesInput, e.finder.TakesBackups = scope.TakesInput, scope.TakesBackups
 	if scope.SearchesFiles {

@@ -212,5 +212,14 @@ func (s *Stack) addOthers(users *Users, v *version, files *stack.Files, at place
 			users.Unknowns[len(users.Unknowns)-1].chain = index.ChainOfUnresolved(files, u)
 		}
 	}
+	for _, u := range index.Unseen {
+		// A fetched module cannot know where on this disk a state lies.
+		if v.inCheckout(u.Stack) != s.Target.Dir && !at.store.Traits.Local {
+			users.Unknowns = append(users.Unknowns, Unknown{
+				Position: v.shown(u.Position), Cause: "it calls fetched modules, and its state, which records what they read, cannot be opened (" + string(fault.ReasonOf(u.Err)) + ")",
+				Remedy: "Use a login and variables that open that stack's state too. The command `status`, run in that stack, says what is missing.",
+			})
+		}
+	}
 	return nil
 }

@@ -111,9 +111,8 @@ func (f field) decode(value cty.Value, target reflect.Value, path string) error 
 	label := `the argument "` + path + `"`
 	if value.IsNull() {
 		value, label = f.fallback(label)
-	} else {
-		value, _ = value.UnmarkDeep()
 	}
+	value, _ = value.Unmark()
 	if f.required && (value.IsNull() || value.RawEquals(cty.StringVal(""))) {
 		if len(f.variables) > 0 {
 			label += " (or " + strings.Join(f.variables, ", ") + ")"
@@ -126,6 +125,7 @@ func (f field) decode(value cty.Value, target reflect.Value, path string) error 
 	if value.IsNull() {
 		return nil
 	}
+	value, _ = value.UnmarkDeep()
 	wanted, err := gocty.ImpliedType(target.Addr().Interface())
 	if err != nil {
 		return err
@@ -149,7 +149,7 @@ func (f field) fallback(label string) (cty.Value, string) {
 func decodeNested(value cty.Value, target reflect.Value, inner reflect.Type, path string) error {
 	// JSON configuration and tofu's saved settings spell a single block as a list.
 	if !value.IsNull() && !isObject(value) && value.CanIterateElements() && value.LengthInt() <= 1 {
-		value = append(value.AsValueSlice(), cty.NilVal)[0]
+		value, _ = append(value.AsValueSlice(), cty.NilVal)[0].Unmark()
 	}
 	if !value.IsNull() && !isObject(value) {
 		return fault.New(fault.Config, "the argument %q must be one object or block", path)

@@ -21,7 +21,7 @@ func readExpected(ctx context.Context, r io.Reader, size int64) (same []byte, ot
 	if len(expected) == 0 || size >= 0 && size != int64(len(expected)) {
 		return nil, r, nil
 	}
-	chunk := make([]byte, min(len(expected), 256<<10))
+	chunk := make([]byte, min(len(expected), max(8<<10, len(expected)/256)))
 	for matched := 0; ; {
 		read, err := r.Read(chunk)
 		switch ended := err == io.EOF; {

@@ -23,7 +23,7 @@ func Announce(e *estate.Estate, records []*estate.Record) {
 		if s := record.Stack; !seen[s.Readers] {
 			seen[s.Readers] = true
 			listUnresolved(e, s.Readers)
-			listUnseen(e, s.Readers)
+			listUnlikely(e, s.Readers)
 			listDependencies(e, s.Target.WorkTree(), concerned)
 		}
 	}
@@ -31,14 +31,14 @@ func Announce(e *estate.Estate, records []*estate.Record) {
 	printForOtherRepositories(e, concerned)
 }
 
-// listUnseen names the stacks that the rule cannot count, since nothing shows that they read any state.
-func listUnseen(e *estate.Estate, index *readers.Index) {
+// listUnlikely names the stacks that the rule does not count, since nothing suggests that they read any state.
+func listUnlikely(e *estate.Estate, index *readers.Index) {
 	var names []string
-	for _, u := range index.Unseen {
+	for _, u := range index.Unlikely {
 		names = append(names, fmt.Sprintf("%s (%s)", u.Position, fault.ReasonOf(u.Err)))
 	}
 	if len(names) > 0 {
-		e.Console.Warn("these call fetched modules, and their states cannot be opened here, so whether those modules read any state is not known: %s.", report.Some(names))
+		e.Console.Warn("these call public modules, and their states cannot be opened here, so whether those modules read any state is not known: %s.", report.Some(names))
 	}
 }
 

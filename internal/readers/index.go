@@ -61,8 +61,9 @@ type Variant struct {
 // Index knows who reads whom in one tree.
 type Index struct {
 	Unresolved []Unresolved
-	// Unseen are the stacks whose fetched modules may read state, and whose own states cannot tell.
-	Unseen []Unresolved
+	// Unseen are the stacks that fetch modules of the team's own, which may read any state, and whose own
+	// states cannot tell. Unlikely are those that fetch only public modules.
+	Unseen, Unlikely []Unresolved
 
 	tools      Tools
 	readers    map[string]*reader
@@ -125,10 +126,16 @@ func Build(ctx context.Context, tree *stack.Tree, files *stack.Files, tools Tool
 		})
 	}
 	_ = group.Wait()
+	fetchingOwn := sync.OnceValue(tree.FetchingOwnModules)
 	for _, r := range all {
 		x.readers[r.dir], x.Unresolved = r, append(x.Unresolved, r.unresolved...)
 		if r.unseen != nil {
-			x.Unseen = append(x.Unseen, Unresolved{Stack: r.dir, Position: disk.Display(r.dir), Err: r.unseen})
+			u := Unresolved{Stack: r.dir, Position: disk.Display(r.dir), Err: r.unseen}
+			if _, own := slices.BinarySearch(fetchingOwn(), r.dir); own {
+				x.Unseen = append(x.Unseen, u)
+			} else {
+				x.Unlikely = append(x.Unlikely, u)
+			}
 		}
 		if r.file != "" {
 			x.byFile[r.file] = append(x.byFile[r.file], r)

@@ -182,6 +182,21 @@ func (t *Tree) FetchingModules() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append(stacks, t.FetchingUnits()...))))
 }
 
+var (
+	// ownSource matches an address with a host or a protocol, and any module that is named for reading state.
+	ownSource     = regexp.MustCompile(`source\w*"?\s*[=:]\s*"([\w-]+::|\w+://\w|git@|\w[\w-]*\.[\w.:-]+/|[^".][^"\n]*remote[_-]state)[^"\n]*`)
+	publicSource  = regexp.MustCompile(`["/](registry\.(terraform\.io|opentofu\.org)|github\.com/terraform-[a-z]+-modules)/`)
+	namedForState = regexp.MustCompile(`remote[_-]state`)
+)
+
+// FetchingOwnModules returns the stacks that may call a fetched module that knows of the team's states.
+// One from a public registry is written for everybody, and does not.
+func (t *Tree) FetchingOwnModules() []string {
+	return t.having(func(content []byte) bool {
+		return slices.ContainsFunc(ownSource.FindAll(content, -1), func(source []byte) bool { return !publicSource.Match(source) || namedForState.Match(source) })
+	})
+}
+
 func (t *Tree) having(match func(content []byte) bool) (stacks []string) {
 	reached := make([]string, len(t.folders))
 	workers.Each(t.folders, runtime.GOMAXPROCS(0), func(i int, f *folder) {

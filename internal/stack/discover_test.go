@@ -26,7 +26,7 @@ const (
 
 func survey(t *testing.T, files tree.Files) (root string, found *stack.Tree) {
 	root = tree.New(t, files)
-	found, err := stack.ScanTree(&stack.Files{}, &Files{}, root)
+	found, err := stack.ScanTree(&stack.Files{}, root)
 	require.NoError(t, err)
 	return root, found
 }

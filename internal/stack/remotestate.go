@@ -192,6 +192,9 @@ func (r *RemoteState) evaluate(data declaration, in scope, names map[string]cty.
 	if r.Backend, err = evaluateText(data.exprs["backend"], in, names); err != nil {
 		return err
 	}
+	if body, ok := data.Body.(*hclsyntax.Body); ok && slices.ContainsFunc(body.Blocks, func(b *hclsyntax.Block) bool { return b.Type == "config" }) {
+		return hclargs.ErrorAt(data.DefRange, "config is written as a block, as in Terraform 0.11").WithHint("Write config = { ... }, as tofu requires.")
+	}
 	r.Config, r.Unknown, r.Parts = hclargs.Values{}, map[string]error{}, map[string][]string{}
 	if r.Workspace, err = evaluateText(data.exprs["workspace"], in, names); err == nil {
 		r.Workspace = cmp.Or(r.Workspace, backends.DefaultWorkspace)

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 
+	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/fault"
 )
 
@@ -31,4 +32,12 @@ func (h *Handle) Rewrite(ctx context.Context, operation string, guard Guard) err
 		}
 		return nil
 	})
+}
+
+// UnderOtherStorageKey reports whether the store has the state, which has been read, under another key than its settings name.
+func (h *Handle) UnderOtherStorageKey(ctx context.Context) (bool, error) {
+	if store, ok := h.raw.(backends.ServerKeyed); ok {
+		return store.UnderOtherKey(ctx)
+	}
+	return false, nil
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"sync"
 
 	"github.com/tofuseal/tofuseal/internal/backups"
 	"github.com/tofuseal/tofuseal/internal/encryption"
@@ -70,7 +71,7 @@ type Replacement struct {
 	Payload *statefile.File
 	Serial  uint64
 	Sealer  *encryption.Sealer
-	// Load, if set, returns Payload once the backup is stored, so that the two are never in memory together.
+	// Load, if set, returns Payload once the backup is stored.
 	Load func() (*statefile.File, error)
 	// Verbatim, if set, is an envelope that is stored as it is. VerbatimMethod opens it, if that is known.
 	Verbatim       *statefile.File
@@ -102,37 +103,39 @@ func (tx *Tx) Replace(ctx context.Context, with Replacement) error {
 	if err := tx.allow(ctx, with); err != nil {
 		return err
 	}
-	next := with.Verbatim
-	// It runs once the backup's bytes are stored, so that the two are never in memory together.
-	seal := func(m *backups.Manifest) (err error) {
-		if next == nil {
-			if h.cache.file != with.Payload {
-				h.setAside()
-			}
-			if with.Load != nil {
-				if with.Payload, err = with.Load(); err == nil {
-					err = h.CheckOwnKey(ctx, with.Payload, with.Sealer.Method)
-				}
-				if err != nil {
-					return err
-				}
-			}
-			if next, err = with.Sealer.SealAs(ctx, with.Payload, with.Serial); err != nil {
-				return err
-			}
+	var next *statefile.File
+	var digest string
+	seal := sync.OnceValue(func() (err error) {
+		if next = with.Verbatim; next == nil {
+			next, err = with.Sealer.SealAs(ctx, with.Payload, with.Serial)
 			with.Payload = nil // This frees it.
 		}
-		m.Displaced = with.Displaces
-		if with.SameContent && next.Kind == statefile.Envelope {
-			m.ReplacedBy = backups.Digest(next.Bytes)
+		if err == nil && with.SameContent && next.Kind == statefile.Envelope {
+			digest = backups.Digest(next.Bytes)
 		}
+		return err
+	})
+	// A large state is sealed only once its backup is stored, so that the two are never in memory together.
+	var meanwhile sync.WaitGroup
+	defer meanwhile.Wait()
+	if with.Load == nil && !h.isLarge() {
+		meanwhile.Go(func() { _ = seal() })
+	}
+	complete := func(m *backups.Manifest) error {
+		if err := tx.prepare(ctx, &with); err != nil {
+			return err
+		}
+		if err := seal(); err != nil {
+			return err
+		}
+		m.Displaced, m.ReplacedBy = with.Displaces, digest
 		return h.CheckFits(next)
 	}
 	var err error
 	if h.Snapshot().Size == 0 || with.NothingToKeep {
-		err = seal(&backups.Manifest{})
+		err = complete(&backups.Manifest{})
 	} else {
-		err = h.backUp(ctx, tx.operation, with.Sealer, seal)
+		err = h.backUp(ctx, tx.operation, with.Sealer, complete)
 	}
 	if err == nil && with.BeforeWrite != nil {
 		err = with.BeforeWrite()
@@ -145,6 +148,21 @@ func (tx *Tx) Replace(ctx context.Context, with Replacement) error {
 		h.cache.openedFor, _ = with.Sealer.Method.Fingerprint()
 	}
 	return err
+}
+
+// prepare makes room for the new bytes, and loads the payload if that was left until now.
+func (tx *Tx) prepare(ctx context.Context, with *Replacement) (err error) {
+	h := tx.h
+	if h.isLarge() && with.Verbatim == nil && h.cache.file != with.Payload {
+		h.setAside()
+	}
+	if with.Load == nil {
+		return nil
+	}
+	if with.Payload, err = with.Load(); err != nil {
+		return err
+	}
+	return h.CheckOwnKey(ctx, with.Payload, with.Sealer.Method)
 }
 
 func (tx *Tx) allow(ctx context.Context, with Replacement) error {

@@ -91,7 +91,7 @@ func (d Draft) Fill(ciphertext []byte) (*File, error) {
 // encodeInPlace turns the first size bytes of buffer into base64 that begins at offset, and checks
 // that it decodes again. It starts at the end, so that it overwrites only what it has encoded.
 func encodeInPlace(buffer []byte, size, offset int) error {
-	const piece = 3 << 14 // Only a multiple of 3 bytes is encoded with no padding.
+	const piece = 3 << 11 // Only a multiple of 3 bytes is encoded with no padding.
 	raw, decoded := make([]byte, min(size, piece)), make([]byte, min(size, piece)+2)
 	for start := size / piece * piece; start >= 0; start -= piece {
 		raw := raw[:copy(raw, buffer[start:size])]

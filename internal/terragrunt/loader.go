@@ -25,6 +25,8 @@ import (
 type Loader struct {
 	// Original shows the files as they were when the run began.
 	Original *stack.Files
+	// OnUnfetched, if set, hears of a unit that is to be edited, and whose source could not be fetched.
+	OnUnfetched func(dir string)
 
 	cache memo.Cache
 	// downloads maps each remote source that was fetched to its temporary directory.

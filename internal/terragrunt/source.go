@@ -33,7 +33,11 @@ func (u *unit) findSource(toEdit bool) string {
 	if _, fetched := u.loader.downloads.Load(source); !fetched && !toEdit && u.backendBlock(u.loader.Original, u.first).path != "" {
 		return ""
 	}
-	dir, _ := u.loader.fetch(u.ctx, source) // The unit is then known to be incomplete.
+	// The unit is then known to be incomplete. The error may quote the source, and with it a token.
+	dir, err := u.loader.fetch(u.ctx, source)
+	if err != nil && toEdit && u.loader.OnUnfetched != nil {
+		u.loader.OnUnfetched(u.dir)
+	}
 	return dir
 }
 

@@ -24,7 +24,11 @@ func (m *migration) planSettings(ctx context.Context) error {
 	}) {
 		return fault.New(fault.Usage, "a setting in --to would have no effect: %s", to.Traits.Ignored)
 	}
-	if !estate.SameBackend(from, to) || len(changes) == 0 {
+	if !estate.SameBackend(from, to) {
+		return nil
+	}
+	if len(changes) == 0 {
+		m.each(ctx, m.moves, findStraggler)
 		return nil
 	}
 	rewrites := from.Traits.ObjectSettings != to.Traits.ObjectSettings
@@ -50,6 +54,14 @@ func (m *migration) planSettings(ctx context.Context) error {
 		if mv.rewrites = mv.from.Snapshot().MovedTo == ""; err == nil {
 			mv.to, err = s.NewHandle(both, mv.from.Workspace)
 		}
+	}
+	return err
+}
+
+// findStraggler has a state rewritten that was applied under the old storage key, between the edit and its merge.
+func findStraggler(ctx context.Context, mv *move, _ *report.Result) (err error) {
+	if mv.inPlace() && mv.from.Snapshot().MovedTo == "" {
+		mv.rewrites, err = mv.from.UnderOtherStorageKey(ctx)
 	}
 	return err
 }
@@ -89,7 +101,7 @@ func (m *migration) rewrite(ctx context.Context, mv *move, row *report.Result) e
 	if err == nil {
 		row.Outcome = report.Changed
 		m.stack.Estate.Console.SayOnce("Old versions keep the old settings, and so does whatever an outdated checkout writes. " +
-			"Keep an old storage key until everybody has the new one.")
+			"Once everybody has the new ones, run the same command again. Keep an old storage key until then.")
 	}
 	return err
 }

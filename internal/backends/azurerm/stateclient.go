@@ -50,8 +50,10 @@ type properties struct {
 }
 
 type stateClient struct {
-	store *store
-	name  string
+	// seenScope is the encryption scope that the last read showed.
+	seenScope string
+	store     *store
+	name      string
 	// seen is the blob as last read or written. An upload replaces all metadata,
 	// and remembering it saves a request.
 	seen properties
@@ -81,6 +83,7 @@ func (s *stateClient) Read(ctx context.Context) (backends.Object, error) {
 		return backends.Object{}, err
 	}
 	s.seen = properties{etag: string(value(reply.ETag)), metadata: metadataOf(reply.Metadata)}
+	s.seenScope = value(reply.EncryptionScope)
 	// tofu may have written since either time, so the content is never taken for newer than it is.
 	modified, err := time.Parse(time.RFC3339, value(s.seen.metadata[writtenEntry]))
 	if err != nil {
@@ -180,4 +183,10 @@ func underLease(id string) *blob.AccessConditions {
 		return &blob.AccessConditions{}
 	}
 	return &blob.AccessConditions{LeaseAccessConditions: &blob.LeaseAccessConditions{LeaseID: &id}}
+}
+
+// UnderOtherKey implements backends.ServerKeyed, by the last read.
+func (s *stateClient) UnderOtherKey(context.Context) (bool, error) {
+	wanted := value(value(s.store.scope).EncryptionScope)
+	return wanted != "" && !strings.EqualFold(s.seenScope, wanted), nil
 }

@@ -16,15 +16,30 @@ func (s *stateClient) encryptionOver(ctx context.Context, over backends.Object) 
 	if !s.fromURL || !over.Exists || s.encryption.customerKey != nil || s.encryption.kmsKey != "" {
 		return s.encryption, nil
 	}
-	object, err := call(ctx, s.backend, s.name, func(service *storage.Service) (*storage.Object, error) {
-		return service.Objects.Get(s.bucket, s.name).Fields("kmsKeyName").Context(ctx).Do()
-	})
+	key, err := s.liveKey(ctx)
 	if fault.Is(err, fault.NotFound) {
 		return s.encryption, nil // The write's condition will fail.
 	}
+	return encryption{kmsKey: key}, err
+}
+
+// UnderOtherKey implements backends.ServerKeyed.
+func (s *stateClient) UnderOtherKey(ctx context.Context) (bool, error) {
+	if s.encryption.kmsKey == "" {
+		return false, nil
+	}
+	key, err := s.liveKey(ctx)
+	return err == nil && key != s.encryption.kmsKey, err
+}
+
+// liveKey is empty for an object that is not under a Cloud KMS key.
+func (s *stateClient) liveKey(ctx context.Context) (string, error) {
+	object, err := call(ctx, s.backend, s.name, func(service *storage.Service) (*storage.Object, error) {
+		return service.Objects.Get(s.bucket, s.name).Fields("kmsKeyName").Context(ctx).Do()
+	})
 	if err != nil {
-		return s.encryption, err
+		return "", err
 	}
 	key, _, _ := strings.Cut(object.KmsKeyName, "/cryptoKeyVersions/")
-	return encryption{kmsKey: key}, nil
+	return key, nil
 }

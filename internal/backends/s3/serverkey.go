@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
@@ -34,4 +35,21 @@ func (b *backend) keepingServerKey(ctx context.Context, key string, over backend
 	kept := *b
 	kept.KMSKey = aws.ToString(live.SSEKMSKeyId)
 	return &kept, nil
+}
+
+// UnderOtherKey implements backends.ServerKeyed. S3 answers with a key's ARN, which does not show its aliases.
+func (s *stateClient) UnderOtherKey(ctx context.Context) (bool, error) {
+	kind, wanted := s.backend.serverEncryption()
+	if wanted == nil {
+		return false, nil
+	}
+	live, err := s.backend.head(ctx, s.key, "")
+	if live == nil || err != nil {
+		return false, s.backend.explain(err, "read", s.key)
+	}
+	found := aws.ToString(live.SSEKMSKeyId)
+	if found == "" {
+		return live.ServerSideEncryption != kind, nil
+	}
+	return !strings.HasSuffix(found, *wanted) && (!strings.Contains(*wanted, "alias/") || strings.Contains(found, "alias/")), nil
 }

@@ -48,6 +48,9 @@ func TestAnUnknownHoldsUpOnlyTheStatesThatItMayBe(t *testing.T) {
 	assert.Regexp(t, `(?s)app/main.tf:2.*\bof\b`, r.Messages)
 	assert.Equal(t, before, c.Files())
 
+	c.Write("app/main.tf", strings.Replace(s3Source("net", `"net"`, bucket.Store), "config =", "config", 1))
+	assert.Contains(t, c.Report(3, "run", "encrypt", "net", "--key", "passphrase:old").Messages, "app/main.tf:1: config is written as a block")
+
 	c.Write("app/main.tf", "variable \"of\" {}\n"+s3Source("net", `"services/${var.of}"`, bucket.Store))
 	c.Report(0, "run", "encrypt", "net", "--key", "passphrase:old")
 }
@@ -71,6 +74,27 @@ func TestAReadersOwnStateTellsWhatItsConfigurationCannot(t *testing.T) {
 			assert.Empty(t, bucket.Get("moved"))
 			c.Report(0, append(move, "--ignore-readers")...)
 			c.Report(0, move...)
+		})
+	}
+}
+
+func TestAFetchedModuleCountsAsAReaderWhereNoStateCanTell(t *testing.T) {
+	for source, code := range map[string]int{
+		"git::https://example.com/platform/lookup.git?ref=v1":        3,
+		"github.com/example/lookup":                                  3,
+		"git@example.com:platform/lookup.git":                        3,
+		"app.terraform.io/example/lookup/aws":                        3,
+		"cloudposse/stack-config/yaml//modules/remote-state":         3,
+		"terraform-aws-modules/vpc/aws":                              0,
+		"registry.opentofu.org/terraform-aws-modules/vpc/aws":        0,
+		"git::https://github.com/terraform-aws-modules/vpc?ref=v1.0": 0,
+	} {
+		t.Run(source, func(t *testing.T) {
+			c, _ := producer(t)
+			c.Write("app/main.tf", fmt.Sprintf("module \"lookup\" { source = %q }\n", source))
+			c.Write("app/terraform.tfstate", `{"serial": 1, "lineage": "app", "meta": {"key_provider.pbkdf2.theirs": "e30="}, "encrypted_data": "AAAA", "encryption_version": "v0"}`)
+			assert.Regexp(t, `app.*(fetched modules|no-key)`, c.Report(code, "run", "encrypt", "net", "--key", "passphrase:old").Messages, source)
+			c.Report(0, "run", "encrypt", "net", "--key", "passphrase:old", "--ignore-readers")
 		})
 	}
 }

@@ -223,6 +223,33 @@ func TestANewKMSKeyRewritesEveryObject(t *testing.T) {
 	assert.False(t, stack.Report(0, command...).Changed())
 }
 
+func TestAStateThatWasAppliedUnderTheOldStorageKeyIsRewritten(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		store          site.Store
+		argument, name string
+	}{
+		{aws.With(aws.FakeStore(t), map[string]string{"encrypt": "true"}), "kms_key_id", "arn:aws:kms:us-east-1:123456789012:key/"},
+		{gcp.FakeStore(t), "kms_encryption_key", "projects/p/locations/l/keyRings/r/cryptoKeys/"},
+		{azure.FakeStore(t), "encryption_scope", "scope"},
+	} {
+		stack := cli.NewStack(t, c.store, cli.Passphrases).Seed("default")
+		moveTo := func(key string) cli.Report {
+			return stack.Report(0, "migrate", "--to", strings.Split(c.store.URL, "?")[0]+"?"+c.argument+"="+url.QueryEscape(c.name+key))
+		}
+		moveTo("old")
+		outdated := cli.NewStack(t, c.store, cli.Passphrases)
+		outdated.Write("backend.tf", stack.Read("backend.tf"))
+		moveTo("new")
+		assert.False(t, moveTo("new").Changed(), c.argument)
+
+		outdated.Write("applied", strings.Replace(cli.Payload("default", 2), `"outputs"`, `"check_results": null, "outputs"`, 1))
+		require.True(t, outdated.Report(0, "restore", "--from", "applied", "--plaintext").Changed())
+		assert.True(t, moveTo("new").Changed(), c.argument)
+		assert.False(t, moveTo("new").Changed(), c.argument)
+	}
+}
+
 func TestANewCustomerKeyRewritesAndWaitsToBeSet(t *testing.T) {
 	t.Parallel()
 	keyOf := func(letter string) string {
