@@ -91,16 +91,24 @@ func (s *Stack) Guarded(ctx context.Context, apply configedit.Func) configedit.F
 			return edited, err
 		}
 		for _, env := range s.Environments() {
-			if err := env.checkEdit(ctx, draft, trial); err != nil {
+			if err := env.checkEdit(ctx, draft, trial, anyObstacle); err != nil {
 				return nil, err
 			}
+		}
+		if err := s.checkSharers(ctx, draft, trial); err != nil {
+			return nil, err
 		}
 		draft.Take(trial)
 		return edited, nil
 	}
 }
 
-func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files) error {
+// counts picks the obstacles that a check is about.
+type counts func(access.Obstacle, Users) bool
+
+func anyObstacle(access.Obstacle, Users) bool { return true }
+
+func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files, counts counts) error {
 	if s.Store == nil {
 		return nil
 	}
@@ -113,7 +121,7 @@ func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files) error
 		return err
 	}
 	for at, h := range s.placesAfterMerge(ctx) {
-		if err := s.checkEditFor(ctx, at, h, [2]*stack.Files{before, after}, [2]*stack.Stack{was, now}); err != nil {
+		if err := s.checkEditFor(ctx, at, h, [2]*stack.Files{before, after}, [2]*stack.Stack{was, now}, counts); err != nil {
 			return err
 		}
 	}
@@ -121,7 +129,7 @@ func (s *Stack) checkEdit(ctx context.Context, before, after *stack.Files) error
 }
 
 // checkEditFor takes the files and the stack before and after. h is nil for a state that the run has not listed.
-func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, files [2]*stack.Files, configs [2]*stack.Stack) error {
+func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, files [2]*stack.Files, configs [2]*stack.Stack, counts counts) error {
 	// An edit may be what repairs a configuration.
 	before, _ := s.checkoutUsers(ctx, files[0], configs[0], at)
 	after, err := s.checkoutUsers(ctx, files[1], configs[1], at)
@@ -144,7 +152,7 @@ func (s *Stack) checkEditFor(ctx context.Context, at place, h *state.Handle, fil
 	if err != nil && (!fault.Is(err, fault.Unmerged) || change.TakesKeysAway()) {
 		return err
 	}
-	return s.explain(s.Estate.rule(change), after, &ring)
+	return s.explain(slices.DeleteFunc(s.Estate.rule(change), func(o access.Obstacle) bool { return !counts(o, after) }), after, &ring)
 }
 
 // vouched leaves out the unknowns, if the user has vouched for them with --ignore-readers.

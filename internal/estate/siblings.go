@@ -1,14 +1,11 @@
 package estate
 
 import (
-	"context"
 	"slices"
 
-	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/encryption"
 	"github.com/tofuseal/tofuseal/internal/readers"
 	"github.com/tofuseal/tofuseal/internal/stack"
-	"github.com/tofuseal/tofuseal/internal/targets"
 )
 
 // Environments returns the stack in every environment of its directory, since an edit to its files reaches them all.
@@ -87,22 +84,4 @@ func (s *Stack) ReadStates(files *stack.Files, change func(*encryption.Config) *
 		}
 	}
 	return states, nil
-}
-
-// Sharer returns another directory of the work tree in all its environments, as the run found it.
-func (s *Stack) Sharer(ctx context.Context, dir string) (*Stack, error) {
-	e := s.Estate
-	other := e.NewStack(targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true})
-	other.Readers = s.Readers
-	d, err := e.findEnvironments(ctx, e.Editor.Original, other.Target)
-	if err != nil {
-		return nil, err
-	}
-	other.Directory, other.env, other.Environment = d, d.List[0], d.List[0].Name
-	d.Stacks = []*Stack{other}
-	if err := other.LoadConfig(ctx); err != nil {
-		return nil, err
-	}
-	other.Store, other.err = other.ConfiguredStore()
-	return other, nil
 }

@@ -13,6 +13,9 @@ type Edge struct{ Reader, Producer, Label string }
 // Empty reports whether nothing in the tree is known to read state.
 func (x *Index) Empty() bool { return len(x.byLocation) == 0 }
 
+// HasUnknowns reports whether anything in the tree may read a state that cannot be named.
+func (x *Index) HasUnknowns() bool { return len(x.Unresolved)+len(x.Unseen) > 0 }
+
 // Reads returns every read that was resolved, in the order of the stacks.
 func (x *Index) Reads() (reads []Read) {
 	for _, dir := range slices.Sorted(maps.Keys(x.readers)) {
