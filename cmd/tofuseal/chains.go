@@ -15,7 +15,7 @@ func (in *invocation) runEncrypt() *cli.Command {
 	var step encrypt.Step
 	return in.chain("encrypt", func() pipelines.Pipeline { return pipelines.Encrypt(check, step) },
 		"take plaintext states all the way to enforced encryption", "tofuseal run encrypt --key aws:alias/tofu-state",
-		in.keyFlags(firstKey), configOnlyFlag(&step.ConfigOnly), in.lastLocationFlag(), referenceFlags(&check), in.writeFlags())
+		in.keyFlags(firstKey), in.writeKeyFlag(), configOnlyFlag(&step.ConfigOnly), in.lastLocationFlag(), referenceFlags(&check), in.writeFlags())
 }
 
 func (in *invocation) runRotate() *cli.Command {

@@ -109,7 +109,6 @@ func (in *invocation) lockTimeoutFlag() flags {
 // writeFlags are those of every command that writes a state.
 func (in *invocation) writeFlags() flags {
 	return slices.Concat(in.dryRunFlag(), in.backupDirFlag(), in.backupKeyFlag(), in.lockTimeoutFlag(), in.accessFlags(), flags{
-		consent("write-key", &in.options.WriteKey, "write the configuration in TF_ENCRYPTION into the stack's files, with variables in place of secrets"),
 		consent("assume-tofu", &in.options.Inputs.AssumeTofu, "encrypt although a stack's files say that Terraform runs it"),
 		consent("allow-own-key", &in.options.Keys.AllowOwnKey, "encrypt a state under a key that it manages, although a destroy would remove that"),
 	})
@@ -123,6 +122,10 @@ func (in *invocation) accessFlags() flags {
 		consent("allow-unmerged", &o.AllowUnmerged, "go on although the configuration is not merged yet"),
 		consent("ignore-readers", &o.IgnoreReaders, "go on although a stack that reads the state, or may read it, cannot be given the key"),
 	}
+}
+
+func (in *invocation) writeKeyFlag() flags {
+	return flags{consent("write-key", &in.options.Inputs.WriteKey, "write the configuration in TF_ENCRYPTION into the stack's files, with variables in place of secrets")}
 }
 
 func configOnlyFlag(into *bool) flags {

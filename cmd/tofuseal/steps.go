@@ -48,7 +48,7 @@ func (in *invocation) encrypt() *cli.Command {
 		return pipeline
 	}
 	command := in.command(step.Name(), build, "configure a key with a plaintext fallback, and encrypt every state",
-		"tofuseal encrypt-with-fallback --key passphrase:state_passphrase", in.keyFlags(firstKey), configOnlyFlag(&step.ConfigOnly), in.writeFlags())
+		"tofuseal encrypt-with-fallback --key passphrase:state_passphrase", in.keyFlags(firstKey), in.writeKeyFlag(), configOnlyFlag(&step.ConfigOnly), in.writeFlags())
 	command.Category = single
 	return command
 }
@@ -62,7 +62,7 @@ func (in *invocation) reEncrypt() *cli.Command {
 }
 
 func (in *invocation) reEncryptFlags(step *reencrypt.Step) flags {
-	return slices.Concat(in.keyFlags(newKey), flags{
+	return slices.Concat(in.keyFlags(newKey), in.writeKeyFlag(), flags{
 		span("older-than", &step.OlderThan, "also rewrite states that were last written more than `AGE` ago, such as 90d"),
 	}, configOnlyFlag(&step.ConfigOnly))
 }

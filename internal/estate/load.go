@@ -134,7 +134,10 @@ func (s *Stack) LoadConfig(ctx context.Context) (err error) {
 	} else {
 		s.original, err = s.Directory.load(s.files, s.env)
 	}
-	s.Keys.Config = s.original
+	// A step needs the key before it makes the edit that writes it.
+	if s.Keys.Config = s.original; err == nil && s.Estate.Options.Inputs.WriteKey {
+		s.Keys.Config, _, err = s.original.WriteKey(s.files.Draft())
+	}
 	return err
 }
 

@@ -38,8 +38,6 @@ type Options struct {
 
 	// Base is the git ref that everybody runs from, if it is not the remote's default branch.
 	Base string
-	// WriteKey has the configuration in TF_ENCRYPTION written into the stacks' files.
-	WriteKey bool
 	// With these the user vouches for what a step has named, and could not check.
 	AllowUnmerged, IgnoreReaders, LastLocation bool
 }

@@ -45,7 +45,7 @@ func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method
 	if where == "" {
 		return err
 	}
-	offer := "run the same command with --write-key. That writes the configuration into the stack's files, under the same names and with no secret."
+	offer := "add --write-key to the command that encrypts or rotates. That writes the configuration into the stack's files, under the same names and with no secret."
 	if where != environmentVariable {
 		offer = "save this as key.hcl, take it out of where it is now, and run the same command with --key key.hcl. That writes it into the stack's files " +
 			"under the same name.\n\n" + method.MethodSpec().Text() + "\nIf a tool generates the stack, give the key to that tool."

@@ -77,11 +77,11 @@ func warnOfVersion(s *estate.Stack, h *state.Handle) {
 
 // writeKey makes the files say what TF_ENCRYPTION does, so that others get the key with the merge.
 func writeKey(s *estate.Stack, draft *stack.Files, in *stack.Stack) (*stack.Stack, error) {
-	edited, secrets, err := in.WriteEnvironmentValue(draft)
+	edited, secrets, err := in.WriteKey(draft)
 	if err == nil && edited != in {
-		s.Estate.Console.SayOnce("The files now say what TF_ENCRYPTION does. Unset that variable, since it would override them.")
+		s.Estate.Console.SayOnce("The edit puts the value of TF_ENCRYPTION into the files. Once it is made, unset that variable, since it would override them.")
 		for _, name := range secrets {
-			s.Estate.Console.SayOnce("No secret was written. Whatever runs the stack needs TF_VAR_%s.", name)
+			s.Estate.Console.SayOnce("No secret is written. Whatever runs the stack needs TF_VAR_%s.", name)
 		}
 	}
 	return edited, err

@@ -14,10 +14,8 @@ import (
 // writes under a new primary as soon as it is merged.
 func withReaders(ctx context.Context, s *estate.Stack, desire Desire) configedit.Func {
 	return s.Guarded(ctx, func(draft *stack.Files, in *stack.Stack) (_ *stack.Stack, err error) {
-		if s.Estate.Options.WriteKey {
-			if in, err = writeKey(s, draft, in); err != nil {
-				return nil, err
-			}
+		if in, err = writeKey(s, draft, in); err != nil {
+			return nil, err
 		}
 		if desire != nil {
 			if in, err = desire.edit(draft, in); err != nil {

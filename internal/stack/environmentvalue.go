@@ -27,29 +27,10 @@ func (s *Stack) environmentValue(desired DesiredEncryption) (value string, varia
 	if len(blocks.Blocks) > 0 {
 		value = indented(blocks.Text()+"\n", "  ") + value
 	}
-	if config, err := encryption.ParseText([]byte(value), encryptionVariable); err != nil || !desired.HoldsIn(s.withoutEnvironment().Encryption.Merge(config)) {
+	if config, err := encryption.ParseText([]byte(value), encryptionVariable); err != nil || !desired.HoldsIn(merged(s.layers[:len(s.layers)-1]).Merge(config)) {
 		return "", nil
 	}
 	return value, blocks.Variables
-}
-
-// WriteEnvironmentValue makes the files in draft say what TF_ENCRYPTION does, and returns the variables
-// that stand where that has a secret. It returns s itself if there is nothing to write.
-func (s *Stack) WriteEnvironmentValue(draft *Files) (_ *Stack, variables []string, _ error) {
-	whole, found := s.environmentWith(DesiredEncryption{})
-	if !found || s.Wrapped() || whole.HoldsIn(s.withoutEnvironment().Encryption) {
-		return s, nil, nil
-	}
-	edited, err := s.withoutEnvironment().EditEncryption(draft, whole)
-	return edited, whole.variables(), err
-}
-
-// withoutEnvironment is for a stack whose last layer is TF_ENCRYPTION.
-func (s *Stack) withoutEnvironment() *Stack {
-	bare := *s
-	bare.layers = s.layers[:len(s.layers)-1]
-	bare.Encryption = merged(bare.layers)
-	return &bare
 }
 
 // environmentWith describes the whole of TF_ENCRYPTION with those changes made. All its blocks are in one spec, which holds no secret.
@@ -123,10 +104,9 @@ func (s *Stack) copyWithoutSecrets(to *hclwrite.Body, block *hclwrite.Block, own
 	body, attributes := to.AppendNewBlock(block.Type(), block.Labels()).Body(), block.Body().Attributes()
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
 		tokens := attributes[name].Expr().BuildTokens(nil)
-		isSecret := slices.ContainsFunc(s.inputs.Secrets, func(path string) bool { return slices.Contains(strings.Split(path, "."), name) })
-		if isSecret && !onlyRefers.Match(tokens.Bytes()) {
-			variables = append(variables, owner+"_"+name)
-			tokens = hclwrite.TokensForTraversal(hcl.Traversal{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: owner + "_" + name}})
+		if s.isSecret(name) && !onlyRefers.Match(tokens.Bytes()) {
+			variables = append(variables, secretVariable(owner, name))
+			tokens = hclwrite.TokensForTraversal(hcl.Traversal{hcl.TraverseRoot{Name: "var"}, hcl.TraverseAttr{Name: secretVariable(owner, name)}})
 		}
 		body.SetAttributeRaw(name, tokens)
 	}
@@ -135,5 +115,11 @@ func (s *Stack) copyWithoutSecrets(to *hclwrite.Body, block *hclwrite.Block, own
 	}
 	return variables
 }
+
+func (s *Stack) isSecret(argument string) bool {
+	return slices.ContainsFunc(s.inputs.Secrets, func(path string) bool { return slices.Contains(strings.Split(path, "."), argument) })
+}
+
+func secretVariable(block, argument string) string { return block + "_" + argument }
 
 var onlyRefers = regexp.MustCompile(`^\s*((var|local|key_provider)\.[\w.-]+|"\$\{(var|local|key_provider)\.[\w.-]+\}")\s*$`)

@@ -30,6 +30,8 @@ type Inputs struct {
 	Saved SavedUse
 	// AssumeTofu lets a stack get an encryption block although its files say that Terraform runs it.
 	AssumeTofu bool
+	// WriteKey has TF_ENCRYPTION written into the files of the stacks that are edited, and ignored in all.
+	WriteKey bool
 	// Backends tells which arguments make a location. Without it, all of them do.
 	Backends backends.Table
 	// Secrets are the arguments whose values no message shows.

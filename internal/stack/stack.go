@@ -26,7 +26,9 @@ type Stack struct {
 	values   map[string]input
 	commands []command
 	// layers are the parts of Encryption, weakest first.
-	layers       []layer
+	layers []layer
+	// aside is TF_ENCRYPTION, where that is no layer because it is to be written into the files.
+	aside        *encryption.Config
 	backend      *hcl.Block
 	requirements []requirement
 	hasLanguage  bool
@@ -128,11 +130,19 @@ func (s *Stack) finish(files *Files) error {
 		if err != nil {
 			return err
 		}
-		s.layers = append(s.layers, layer{nil, config})
+		if s.setsAside(text, config) {
+			s.aside = config
+		} else {
+			s.layers = append(s.layers, layer{nil, config})
+		}
 	}
 	s.Encryption = merged(s.layers)
 	s.inputs.Generated.complete(s.Encryption)
-	return s.readValues(files)
+	err := s.readValues(files)
+	if err == nil && s.aside != nil {
+		s.supplySecrets()
+	}
+	return err
 }
 
 func merged(layers []layer) *encryption.Config {
