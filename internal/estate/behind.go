@@ -19,13 +19,9 @@ func (s *Stack) CheckUpToDate(ctx context.Context) error {
 	if s.Detached() || s.Store == nil {
 		return nil
 	}
-	root, has := s.hasBranch(s.Store)
-	if !has {
-		return nil
-	}
 	// If the branch cannot tell, the rule holds up whatever depends on it.
-	b, err := s.Estate.defaultBranch(ctx, root, time.Time{})
-	if err != nil || b.version.root == b.version.checkout {
+	b, known := s.knownBranch(ctx, s.Store)
+	if !known || b.version.root == b.version.checkout {
 		return ctx.Err()
 	}
 	if name := s.environmentOnlyOn(ctx, b); name != "" {

@@ -138,3 +138,13 @@ func (s *Stack) storeOn(b branch, config *stack.Stack) *state.Store {
 	store, _ := s.Estate.states.Open(backend, config.Dir())
 	return store
 }
+
+// knownBranch returns the default branch that others use a store from. It is false if there is none, or if it cannot be established.
+func (s *Stack) knownBranch(ctx context.Context, store *state.Store) (_ branch, known bool) {
+	root, has := s.hasBranch(store)
+	if !has {
+		return branch{}, false
+	}
+	b, err := s.Estate.defaultBranch(ctx, root, time.Time{})
+	return b, err == nil
+}

@@ -28,7 +28,7 @@ func Displaced(ctx context.Context, moving []*Stack, draft *stack.Files) (names 
 		return !slices.ContainsFunc(dirs, func(dir string) bool { return disk.Within(dir, path) })
 	}
 	passedAround := slices.ContainsFunc(changed, func(path string) bool { return isOutside(path) && !stack.IsConfigFile(path) })
-	tree, err := e.Tree(first.Target.WorkTree())
+	tree, err := e.Tree(first.tree())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func Displaced(ctx context.Context, moving []*Stack, draft *stack.Files) (names 
 
 // everyEnvironmentIn returns stacks that have not been located. It is empty for a directory that tofu could not load either.
 func (s *Stack) everyEnvironmentIn(ctx context.Context, dir string, known []*Stack) (all []*Stack) {
-	e, target := s.Estate, targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true}
+	e, target := s.Estate, s.targetInTree(dir)
 	var d *Directory
 	if i := slices.IndexFunc(known, func(other *Stack) bool { return other.Target.Dir == dir }); i >= 0 {
 		d = known[i].Directory

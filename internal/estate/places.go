@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/tofuseal/tofuseal/internal/backends"
 	"github.com/tofuseal/tofuseal/internal/readers"
@@ -19,16 +18,14 @@ func (s *Stack) placesInCheckout() iter.Seq2[place, *state.Handle] {
 // placesAfterMerge adds what only the default branch tells: its readers, and the backend that it has moved the stack to.
 func (s *Stack) placesAfterMerge(ctx context.Context) iter.Seq2[place, *state.Handle] {
 	stores, indexes := []*state.Store{s.Store, s.destination}, []*readers.Index{s.readersIndex()}
-	root, has := s.hasBranch(s.Store)
-	if !has && s.destination != nil {
-		root, has = s.hasBranch(s.destination)
-	}
 	// If the branch cannot tell, asking it about the first place fails too.
-	if has {
-		if b, err := s.Estate.defaultBranch(ctx, root, time.Time{}); err == nil {
-			index, _ := b.version.readers()
-			stores, indexes = append(stores, s.newerStore(ctx, b)), append(indexes, index)
-		}
+	b, known := s.knownBranch(ctx, s.Store)
+	if !known && s.destination != nil {
+		b, known = s.knownBranch(ctx, s.destination)
+	}
+	if known {
+		index, _ := b.version.readers()
+		stores, indexes = append(stores, s.newerStore(ctx, b)), append(indexes, index)
 	}
 	return s.places(stores, indexes...)
 }

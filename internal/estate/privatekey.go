@@ -15,8 +15,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/state"
 )
 
-const environmentVariable = "TF_ENCRYPTION"
-
 // privateSource names where a stack has a method from, if nobody else would find it there: this
 // shell's TF_ENCRYPTION, or a file that git ignores. In a CI job, everybody runs the same.
 func (s *Stack) privateSource(ctx context.Context, store *state.Store, config *stack.Stack, method *encryption.Method) (where string, _ error) {
@@ -26,15 +24,16 @@ func (s *Stack) privateSource(ctx context.Context, store *state.Store, config *s
 	}
 	paths, inEnvironment := config.SourcesOf(method)
 	if inEnvironment && !store.Traits.Local {
-		return environmentVariable, nil
+		return stack.EncryptionVariable, nil
 	}
 	ignored, err := memo.Get(s.Estate.Cache, root, func() (func(string) bool, error) { return git.Ignored(ctx, root) })
 	if err != nil {
 		return "", err
 	}
 	// The default branch has a link in the place of such a file.
-	if paths = append(paths, stack.RealPaths(paths)...); slices.ContainsFunc(paths, ignored) {
-		where = disk.Display(paths[slices.IndexFunc(paths, ignored)]) + ", which git ignores"
+	paths = append(paths, stack.RealPaths(paths)...)
+	if i := slices.IndexFunc(paths, ignored); i >= 0 {
+		where = disk.Display(paths[i]) + ", which git ignores"
 	}
 	return where, nil
 }
@@ -46,7 +45,7 @@ func (s *Stack) checkKeyIsShared(ctx context.Context, store *state.Store, method
 		return err
 	}
 	offer := "add --write-key to the command that encrypts or rotates. That writes the configuration into the stack's files, under the same names and with no secret."
-	if where != environmentVariable {
+	if where != stack.EncryptionVariable {
 		offer = "save this as key.hcl, take it out of where it is now, and run the same command with --key key.hcl. That writes it into the stack's files " +
 			"under the same name.\n\n" + method.MethodSpec().Text() + "\nIf a tool generates the stack, give the key to that tool."
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/tofuseal/tofuseal/internal/access"
 	"github.com/tofuseal/tofuseal/internal/backups"
@@ -12,7 +11,6 @@ import (
 	"github.com/tofuseal/tofuseal/internal/fault"
 	"github.com/tofuseal/tofuseal/internal/memo"
 	"github.com/tofuseal/tofuseal/internal/stack"
-	"github.com/tofuseal/tofuseal/internal/targets"
 	"github.com/tofuseal/tofuseal/internal/workers"
 )
 
@@ -47,15 +45,13 @@ func (s *Stack) checkSharersOf(ctx context.Context, path string, before, after *
 		return err
 	}
 	unreachable := index.HasUnknowns() || len(e.observed) > 0
-	if root, has := s.hasBranch(s.Store); has {
-		// If the branch cannot tell, the stack's own check has dealt with that.
-		if b, err := e.defaultBranch(ctx, root, time.Time{}); err == nil && b.version.root != root {
-			if err := e.checkSharersAreHere(b, tree, path); err != nil {
-				return err
-			}
-			theirs, err := b.version.readers()
-			unreachable = unreachable || err != nil || theirs.HasUnknowns() || !theirs.Empty()
+	// If the branch cannot tell, the stack's own check has dealt with that.
+	if b, known := s.knownBranch(ctx, s.Store); known && b.version.root != b.version.checkout {
+		if err := e.checkSharersAreHere(b, tree, path); err != nil {
+			return err
 		}
+		theirs, err := b.version.readers()
+		unreachable = unreachable || err != nil || theirs.HasUnknowns() || !theirs.Empty()
 	}
 	if !unreachable {
 		return nil
@@ -97,7 +93,7 @@ func (e *Estate) checkSharersAreHere(b branch, here *stack.Tree, path string) er
 	if len(suspects) == 0 {
 		return nil
 	}
-	for _, dir := range there.Sharers(b.version.targetFor(targets.Target{Dir: path}).Dir) {
+	for _, dir := range there.Sharers(b.version.fromCheckout(path)) {
 		if inCheckout := b.version.inCheckout(dir); slices.Contains(suspects, dir) && !slices.Contains(here.Sharers(path), inCheckout) && !disk.Within(inCheckout, path) {
 			return fault.New(fault.Unmerged, "%s on %s also uses %s, and this checkout does not have it as it is there", disk.Display(inCheckout), b.Name(), disk.Display(path)).
 				WithHint(updateHint)
@@ -109,7 +105,7 @@ func (e *Estate) checkSharersAreHere(b branch, here *stack.Tree, path string) er
 // Sharer returns another directory of the work tree in all its environments, as the run found it.
 func (s *Stack) Sharer(ctx context.Context, dir string) (*Stack, error) {
 	e := s.Estate
-	other := e.NewStack(targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.Target.WorkTree(), Found: true})
+	other := e.NewStack(s.targetInTree(dir))
 	other.Readers = s.Readers
 	d, err := e.findEnvironments(ctx, e.Editor.Original, other.Target)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tofuseal/tofuseal/internal/configedit"
+	"github.com/tofuseal/tofuseal/internal/disk"
 	"github.com/tofuseal/tofuseal/internal/environments"
 	"github.com/tofuseal/tofuseal/internal/git"
 	"github.com/tofuseal/tofuseal/internal/keys"
@@ -83,6 +84,11 @@ func (e *Estate) NewStack(target targets.Target) *Stack {
 		files: e.Editor.Original, mayBeNew: target.Found, saved: &atomic.Bool{}, allowed: &sync.Map{},
 		tree: sync.OnceValue(target.WorkTree), branchRoot: sync.OnceValues(func() (string, bool) { return git.Root(cmp.Or(target.Dir, ".")) }),
 	}
+}
+
+// targetInTree is another directory of the stack's work tree, which the user has not named.
+func (s *Stack) targetInTree(dir string) targets.Target {
+	return targets.Target{Name: disk.Display(dir), Dir: dir, Base: s.tree(), Found: true}
 }
 
 // Name is how reports call the stack.

@@ -52,9 +52,14 @@ func (v *version) inCheckout(path string) string {
 	return filepath.Join(v.checkout, disk.Relative(v.root, path))
 }
 
+// fromCheckout returns this version's path for one of the checkout's.
+func (v *version) fromCheckout(path string) string {
+	return filepath.Join(v.root, disk.Relative(v.checkout, path))
+}
+
 // targetFor returns this version's directory for a target in the checkout.
 func (v *version) targetFor(t targets.Target) targets.Target {
-	t.Dir, t.Base = filepath.Join(v.root, disk.Relative(v.checkout, t.Dir)), v.root
+	t.Dir, t.Base = v.fromCheckout(t.Dir), v.root
 	return t
 }
 

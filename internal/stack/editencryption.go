@@ -47,7 +47,7 @@ func (s *Stack) EditEncryption(draft *Files, desired DesiredEncryption) (*Stack,
 		return nil, s.manualEdit(err.Error(), desired, undeclared)
 	}
 	if !desired.HoldsIn(edited.Encryption) {
-		return nil, s.manualEdit("several files or "+encryptionVariable+" each set a part of it", desired, undeclared)
+		return nil, s.manualEdit("several files or "+EncryptionVariable+" each set a part of it", desired, undeclared)
 	}
 	draft.Take(trial)
 	return edited, nil
@@ -66,7 +66,7 @@ func (s *Stack) whyNotEditable(desired DesiredEncryption, targets []DesiredTarge
 		})
 		switch {
 		case layer.source == nil && setsOne:
-			return "it is set in " + encryptionVariable
+			return "it is set in " + EncryptionVariable
 		case layer.source != nil && (setsOne || i == 0) && layer.source.readOnly() != "":
 			return layer.source.readOnly()
 		}
@@ -79,7 +79,7 @@ func (s *Stack) manualEdit(obstacle string, desired DesiredEncryption, undeclare
 	if s.Wrapped() {
 		hint += "\n\n" + s.wrapperHint()
 	} else if value, secrets := s.environmentValue(desired); value != "" && !slices.ContainsFunc(desired.Add, withholds) {
-		hint = "Set " + encryptionVariable + " to this wherever tofu runs, then run the same command again:\n\n" + value
+		hint = "Set " + EncryptionVariable + " to this wherever tofu runs, then run the same command again:\n\n" + value
 		if len(secrets) > 0 {
 			hint += "\n\nNo secret is printed. Put yours back in place of var." + strings.Join(secrets, " and var.") + ", or declare and set those."
 		}

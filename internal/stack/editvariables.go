@@ -116,5 +116,5 @@ func (e *editor) mentions(variable string) bool {
 			return true
 		}
 	}
-	return reference.MatchString(os.Getenv(encryptionVariable))
+	return reference.MatchString(os.Getenv(EncryptionVariable))
 }

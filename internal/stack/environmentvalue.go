@@ -27,7 +27,7 @@ func (s *Stack) environmentValue(desired DesiredEncryption) (value string, varia
 	if len(blocks.Blocks) > 0 {
 		value = indented(blocks.Text()+"\n", "  ") + value
 	}
-	if config, err := encryption.ParseText([]byte(value), encryptionVariable); err != nil || !desired.HoldsIn(merged(s.layers[:len(s.layers)-1]).Merge(config)) {
+	if config, err := encryption.ParseText([]byte(value), EncryptionVariable); err != nil || !desired.HoldsIn(merged(s.layers[:len(s.layers)-1]).Merge(config)) {
 		return "", nil
 	}
 	return value, blocks.Variables
@@ -39,12 +39,12 @@ func (s *Stack) environmentWith(desired DesiredEncryption) (whole DesiredEncrypt
 	if last < 0 || s.layers[last].source != nil {
 		return whole, false
 	}
-	text := hclOf(s.layers[last].config, s.inputs.Generated.getenv(encryptionVariable))
+	text := hclOf(s.layers[last].config, s.inputs.Generated.getenv(EncryptionVariable))
 	blockTexts, targets := desired.unmet(s.Encryption)
 	for _, blockText := range blockTexts {
 		text += "\n" + blockText.Text
 	}
-	file, diagnostics := hclwrite.ParseConfig([]byte(text), encryptionVariable, hcl.InitialPos)
+	file, diagnostics := hclwrite.ParseConfig([]byte(text), EncryptionVariable, hcl.InitialPos)
 	if diagnostics.HasErrors() {
 		return whole, false
 	}

@@ -173,7 +173,7 @@ func (s *Stack) generatedBackend(files *Files) (b Backend, err error) {
 // wrapperLocal returns the value of a local that a key on the command line uses. It is NilVal for any other local.
 func (s *Stack) wrapperLocal(name string, at hcl.Range) (cty.Value, error) {
 	g := s.inputs.Generated
-	if g == nil || g.Wrapper == nil || s.sourceAt(at) != nil || at.Filename == encryptionVariable {
+	if g == nil || g.Wrapper == nil || s.sourceAt(at) != nil || at.Filename == EncryptionVariable {
 		return cty.NilVal, nil
 	}
 	return g.Wrapper.Local(name)

@@ -28,7 +28,7 @@ func (s *Stack) SourcesOf(method *encryption.Method) (paths []string, inEnvironm
 		case l.source != nil:
 			paths = append(paths, s.origin(l.source.path))
 		// What a wrapper sets comes from its files.
-		case s.inputs.Generated.getenv(encryptionVariable) == os.Getenv(encryptionVariable):
+		case s.inputs.Generated.getenv(EncryptionVariable) == os.Getenv(EncryptionVariable):
 			inEnvironment = true
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/tofuseal/tofuseal/internal/hclargs"
 )
 
-const encryptionVariable = "TF_ENCRYPTION"
+// EncryptionVariable holds encryption configuration that overrides the files.
+const EncryptionVariable = "TF_ENCRYPTION"
 
 // Stack is a root module, as read at one moment. It is never changed.
 type Stack struct {
@@ -125,8 +126,8 @@ func (s *Stack) addSettings(source *source, content settingsBlock) error {
 }
 
 func (s *Stack) finish(files *Files) error {
-	if text := s.inputs.Generated.getenv(encryptionVariable); strings.TrimSpace(text) != "" {
-		config, err := encryption.ParseText([]byte(text), encryptionVariable)
+	if text := s.inputs.Generated.getenv(EncryptionVariable); strings.TrimSpace(text) != "" {
+		config, err := encryption.ParseText([]byte(text), EncryptionVariable)
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,7 @@ import (
 // setsAside reports whether TF_ENCRYPTION is on its way into the files. Every stack is then read as it
 // will be once that variable is unset, so that no edit comes to depend on it.
 func (s *Stack) setsAside(text string, config *encryption.Config) bool {
-	return s.inputs.WriteKey && !s.Detached && text == os.Getenv(encryptionVariable) && config.Targets[encryption.State] != nil
+	return s.inputs.WriteKey && !s.Detached && text == os.Getenv(EncryptionVariable) && config.Targets[encryption.State] != nil
 }
 
 // supplySecrets gives the variables that stand for its secrets their values, for this run.

@@ -153,6 +153,7 @@ func (tx *Tx) Replace(ctx context.Context, with Replacement) error {
 // prepare makes room for the new bytes, and loads the payload if that was left until now.
 func (tx *Tx) prepare(ctx context.Context, with *Replacement) (err error) {
 	h := tx.h
+	// The size comes first: the payload of a smaller state belongs to the goroutine that seals it.
 	if h.isLarge() && with.Verbatim == nil && h.cache.file != with.Payload {
 		h.setAside()
 	}

@@ -1,7 +1,6 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -30,7 +29,7 @@ func (s *stateClient) DeleteVersions(ctx context.Context, versions []backends.Ve
 		}
 		var objects []types.ObjectIdentifier
 		for _, version := range batch {
-			if version.ID != "" && version.ID != cmp.Or(aws.ToString(live.VersionId), unversioned) {
+			if version.ID != "" && !isLive(version, live) {
 				objects = append(objects, types.ObjectIdentifier{Key: &s.key, VersionId: &version.ID})
 			}
 		}

@@ -115,7 +115,7 @@ func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Versio
 	if err != nil {
 		return b.explain(err, verb, s.key)
 	}
-	if live != nil && cmp.Or(aws.ToString(live.VersionId), unversioned) == version.ID {
+	if isLive(version, live) {
 		return b.explain(fault.New(fault.Conflict, "it is the live state"), verb, s.key)
 	}
 	err = b.delete(ctx, s.key, version.ID)
@@ -123,6 +123,11 @@ func (s *stateClient) DeleteVersion(ctx context.Context, version backends.Versio
 		return awslogin.Explain(err, verb+" "+s.Location()+", which is under Object Lock", fault.Retained)
 	}
 	return b.explain(err, verb, s.key)
+}
+
+// isLive takes the live object's headers, which are nil if there is none.
+func isLive(version backends.Version, live *s3.HeadObjectOutput) bool {
+	return live != nil && cmp.Or(aws.ToString(live.VersionId), unversioned) == version.ID
 }
 
 // retained tells Object Lock from a missing permission, which has the same code.
